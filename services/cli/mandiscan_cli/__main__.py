@@ -1,0 +1,3 @@
+from mandiscan_cli.main import main
+
+main(prog_name="mandiscan")

@@ -1,0 +1,75 @@
+"""From files to a result: the one path that the worker, the command line and Python users share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from mandiscan.classify.catalogue import find_model
+from mandiscan.header import Header
+from mandiscan.options import Kind, Options, Unit
+from mandiscan.reading import Source, read
+from mandiscan.reading.images import Radiograph, Volume
+from mandiscan.results import Result
+
+if TYPE_CHECKING:
+    from mandiscan.classify.model import Model
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A result, with what its reports are drawn from."""
+
+    result: Result
+    header: Header
+    image: Radiograph | Volume
+    evidence: bytes | None = None  # of a scan: a small file from which its pictures and line table are made
+
+
+def examine(
+    sources: Sequence[Source],
+    options: Options,
+    *,
+    units: Sequence[Unit] = (),
+    models: "Callable[[Kind, str | None], Model | None]" = find_model,
+    on_header: Callable[[Header], None] = lambda header: None,
+    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+) -> Examination:
+    """Read, measure and classify one panoramic or one scan, or raise `Refusal`.
+
+    `units` are the clinic's saved calibrations. `models` gives the classifier for a kind and
+    `options.model`; None stands for the published cut-offs. `on_header` hears whose images these are
+    even if they are then refused. `on_progress` gets a stage's name and the share of that stage done.
+    """
+    image = read(
+        sources,
+        options,
+        on_header=lambda header: on_header(header.overridden_by(options)),
+        on_progress=lambda share: on_progress("reading", share),
+    )
+    header = image.header.overridden_by(options)
+    on_progress("measuring", 0)
+    # Each kind imports its own code: a panoramic should not pay for SciPy.
+    if isinstance(image, Volume):
+        from mandiscan.cbct.pipeline import analyse_scan
+
+        model = models("cbct", options.model)
+        result, evidence = analyse_scan(
+            image, header.patient, model, on_progress=lambda share: on_progress("measuring", share)
+        )
+        return Examination(result, header, image, evidence)
+
+    from mandiscan.panoramic.pipeline import analyse_radiograph
+
+    model = models("panoramic", options.model)
+    return Examination(analyse_radiograph(image, header.patient, options, units, model), header, image)
+
+
+def analyse(source: Source | Sequence[Source], /, **options: Any) -> Result:
+    """Analyse one panoramic or one CBCT scan.
+
+    `source` is a path (a file, a folder or a ZIP), a file's bytes, or a list of these that make up one
+    scan. The options are those of `mandiscan.options.Options`, such as ``mm_per_px=0.08``.
+    Raises `Refusal` for input that gets no result.
+    """
+    sources = [source] if isinstance(source, str | bytes) or not isinstance(source, Sequence) else source
+    return examine(sources, Options(**options)).result

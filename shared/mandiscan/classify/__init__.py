@@ -1,0 +1,1 @@
+"""From features to a verdict: cut-offs, trained models, and their evaluation."""

@@ -1,0 +1,1 @@
+"""Measure the mandibular cortex on a panoramic radiograph."""

@@ -1,0 +1,1 @@
+"""Synthetic jaws with known truth."""

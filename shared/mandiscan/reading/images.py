@@ -1,0 +1,46 @@
+"""What reading produces: a radiograph or a volume, with all that the file says of its scale."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mandiscan.header import Header
+from mandiscan.results.findings import Caution
+
+
+@dataclass(frozen=True)
+class StatedScale:
+    """The scale tags of a DICOM radiograph. Spacings are between rows, in mm; unknown is None."""
+
+    pixel_spacing_mm: float | None = None  # (0028,0030)
+    imager_spacing_mm: float | None = None  # (0018,1164)
+    calibrated: bool = False  # (0028,0A02) is GEOMETRY or FIDUCIAL
+    magnification: float | None = None  # (0018,1114), or (0018,1110) over (0018,1111)
+
+
+@dataclass(frozen=True)
+class Radiograph:
+    """One projection image, upright, with bone bright as far as the file says."""
+
+    pixels: NDArray[Any]  # (rows, columns); uint8, uint16 or float32, over any range of values
+    pixel_aspect: float = 1.0  # a pixel's width over its height; the pixels are not resampled
+    stated: StatedScale = field(default_factory=StatedScale)
+    header: Header = field(default_factory=Header)
+    warnings: tuple[Caution, ...] = ()
+
+
+@dataclass(frozen=True)
+class Volume:
+    """A stack of axial slices in a fixed order, whatever order the files had.
+
+    The axes are those nearest to: feet to head, front to back, the patient's right to left.
+    """
+
+    voxels: NDArray[Any]  # (slices, rows, columns); whole numbers, bone bright, any offset and gain
+    spacing_mm: tuple[float, float, float]  # between slices, rows and columns
+    to_patient_mm: NDArray[np.float64]  # (4, 4): [slice, row, column, 1] to DICOM patient [x, y, z, 1]
+    missing_slices: tuple[int, ...] = ()  # gaps in the series, filled with the nearest slice
+    header: Header = field(default_factory=Header)
+    warnings: tuple[Caution, ...] = ()

@@ -1,0 +1,41 @@
+"""The parts that both kinds of result have."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+NOTICE = "Mandiscan is a screening aid, not a certified medical device."
+
+SideName = Literal["right", "left"]
+ScaleSource = Literal["request", "dicom", "assumed_magnification", "anatomy"]
+
+
+class Scale(BaseModel):
+    mm_per_px: float = Field(description="At the patient. For oblong pixels, the distance between rows.")
+    source: ScaleSource
+    relative_error: float = Field(0, description="Half the scale's 95% interval, as a share of it.")
+    detail: str = Field("", description="How the scale was known, in words.")
+
+    @property
+    def estimated(self) -> bool:
+        return self.source in ("assumed_magnification", "anatomy")
+
+
+class Width(BaseModel):
+    mm: float = Field(description="Mandibular cortical width at the patient.")
+    interval_mm: tuple[float, float] = Field(description="95% interval: the scale's error and the tracing's.")
+
+
+class ModelUsed(BaseModel):
+    name: str
+    trained_on: str = Field(description="Where the model's decision comes from.")
+    simulated: bool = Field(False, description="Trained on simulated jaws only.")
+    score: float | None = Field(None, description="Higher is more suspect. Not a probability of disease.")
+    threshold: float | None = Field(None, description="The score from which the model refers.")
+
+
+class Caution(BaseModel):
+    """Something that a reader of the result should know."""
+
+    code: str
+    detail: str
