@@ -4,15 +4,12 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
-from mandiscan.classify.scorer import Floats, Network, Scaling, Scorer, Svm
-
-Flags = NDArray[np.bool_]
+from mandiscan.classify.scorer import Flags, Floats, Network, Scaling, Scorer, Svm
 
 # Kavitha et al. 2013. Their kernel is exp(-d^2 / (2 * 2^2)), so their gamma of 2 is 0.125 here.
 PAPER_C = 1.0

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 MAX_FEATURES = 64
 MAX_SUPPORT_VECTORS = 5000
