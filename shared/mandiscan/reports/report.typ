@@ -1,0 +1,109 @@
+// The layout of the PDF report. All words arrive as data from pdf.py.
+#let data = json(bytes(sys.inputs.page))
+#let field(name) = data.at(name, default: none)
+
+#let ink = rgb("#17212b")
+#let quiet = rgb("#56626e")
+#let rule = 0.5pt + rgb("#c5ccd3")
+#let tones = (refer: rgb("#b3261e"), open: rgb("#946200"), clear: rgb("#1d6b45"))
+#let tone = tones.at(data.tone)
+
+#set document(title: data.title, author: "Mandiscan")
+#set text(font: "Noto Sans", size: 9pt, fill: ink, lang: "en", ligatures: false)
+#set par(leading: 0.55em)
+#set block(spacing: 3.6mm)
+#set page(
+  paper: "a4",
+  margin: (x: 16mm, top: 14mm, bottom: 22mm),
+  footer: text(7.5pt, quiet, block(width: 100%, stroke: (top: rule), inset: (top: 2mm))[
+    #data.notice Made automatically, and not verified by a clinician. \
+    #data.origin
+  ]),
+)
+
+#let small(body) = text(7.5pt, quiet, body)
+// An identifier with no spaces may be wider than its column.
+#let wrapping(value) = {
+  show regex("\S{24,}"): word => word.text.clusters().map(box).join(h(0pt))
+  value
+}
+
+// The width and its interval on a ruler, over the published bands.
+#let ruler(bands) = layout(size => {
+  let end = calc.max(7, calc.ceil(bands.interval_mm.at(1)))
+  let x(mm) = size.width * calc.max(mm, 0) / end
+  let centred(mm, dy, body) = place(dx: x(mm) - 15mm, dy: dy, box(width: 30mm, align(center, body)))
+  let zones = if bands.limits_mm == none { ((0, end, quiet, "The limits do not apply to this method"),) } else {
+    let (low, high) = bands.limits_mm
+    ((0, low, tones.refer, "Thin"), (low, high, tones.open, "Intermediate"), (high, end, tones.clear, "Not thinned"))
+  }
+  block(width: 100%, height: 18mm, {
+    for (from, to, colour, name) in zones {
+      place(dx: x(from), dy: 8mm, box(
+        width: x(to) - x(from), height: 6mm, fill: colour.lighten(82%), stroke: 1pt + white,
+        align(center + horizon, text(8pt, colour.darken(25%), name)),
+      ))
+    }
+    for mm in range(end + 1) { centred(mm, 15mm, small(if mm == end [mm#h(4mm)] else [#mm])) }
+    let (from, to) = bands.interval_mm.map(x)
+    place(dx: from, dy: 5.5mm, line(length: to - from, stroke: 1.2pt + ink))
+    for at in (from, to) { place(dx: at, dy: 4.3mm, line(angle: 90deg, length: 2.4mm, stroke: 1.2pt + ink)) }
+    place(dx: x(bands.mm) - 1.7mm, dy: 4.3mm, polygon(fill: ink, (0mm, 0mm), (3.4mm, 0mm), (1.7mm, 4mm)))
+    centred(bands.mm, 0mm, text(11pt, weight: "bold", bands.text))
+  })
+})
+
+#grid(
+  columns: (1fr, auto), align: bottom,
+  text(18pt, weight: "bold", data.title), text(10pt, quiet)[Mandiscan screening report],
+)
+#block(stroke: (top: 1pt + ink, bottom: rule), inset: (y: 3mm), {
+  let cell((name, value), ..style) = [#small(name) \ #text(..style, wrapping(value))]
+  let (patient, id, ..rest) = data.identity
+  grid(
+    columns: (1fr, 1.2fr, 1fr, 1.3fr, 1.8fr), column-gutter: 4mm, row-gutter: 3mm,
+    grid.cell(colspan: 4, cell(patient, size: 12pt, weight: "semibold")),
+    cell(id, size: 12pt, weight: "semibold"),
+    ..rest.map(cell),
+  )
+})
+
+#if data.replacement != none { block(width: 100%, stroke: 1pt + ink, inset: 2.5mm, strong(data.replacement)) }
+
+#block(width: 100%, fill: tone.lighten(92%), stroke: (left: 3pt + tone), inset: (x: 4mm, y: 3.5mm), {
+  block(below: 3mm, text(14pt, tone, weight: "bold", data.verdict))
+  block(below: 3mm, text(9.5pt, data.summary))
+  text(9.5pt)[*What to do:* #data.next_step]
+})
+
+#if field("bands") != none { ruler(data.bands) }
+
+#if field("regions") not in (none, ()) {
+  table(
+    columns: (1fr, 1fr, 1fr, 2fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
+    table.header(..("Region", "Patient's side", "Length", "Centre (patient x, y, z in mm)", "Score").map(small)),
+    ..data.regions.flatten(),
+  )
+}
+
+#let details = {
+  let rows = data.at("facts", default: ())
+  if field("warnings") not in (none, ()) { rows.push(("Warnings", list(..data.warnings))) }
+  if field("limits") != none { rows.push(("Limits of the method", data.limits)) }
+  table(
+    columns: (34mm, 1fr), stroke: (_, y) => if y > 0 { (top: rule) }, inset: (x: 0mm, y: 1.7mm),
+    ..rows.map(((name, value)) => (text(quiet, name), value)).flatten(),
+  )
+}
+
+// The picture takes the room that the words leave, so that the report stays on one page.
+#if field("picture") == none { details } else {
+  block(height: 1fr, layout(size => {
+    let picture(..size) = image(bytes(data.picture), alt: data.caption, ..size)
+    let room = size.height - measure(details, width: size.width).height - 10mm
+    let height = calc.min(measure(picture(width: size.width)).height, calc.max(room, 20mm))
+    block(below: 1.8mm, picture(height: height))
+    block(above: 0mm, small(data.caption))
+    details
+  }))
+}

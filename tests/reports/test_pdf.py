@@ -1,0 +1,102 @@
+import subprocess
+import unicodedata
+from functools import partial
+from typing import get_args
+
+import pytest
+import typst
+
+from mandiscan.reports.pdf import render_pdf
+from mandiscan.results.findings import NOTICE
+from mandiscan.results.panoramic import Label
+from tests.support.instances import pdf_text
+from tests.support.outside import program
+from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject
+
+
+def words(pdf):
+    text = pdf_text(pdf)
+    assert text.count("\f") == 1, "the report is one page"
+    return " ".join(text.split())
+
+
+def test_a_panoramic_report_says_what_a_physician_needs():
+    pdf = render_pdf(subject(panoramic_result(warnings=["Only one side was measured."])), OVERLAY)
+    text = words(pdf)
+    for expected in (
+        "Doe, Jane",
+        "Female, 67 years",
+        "Low bone density suspected",
+        "Refer for bone densitometry",
+        "2.41 mm (95% interval 2.1 to 2.7)",
+        "Left not measured",
+        "Intermediate",
+        "From the file's own calibration.",
+        "Only one side was measured.",
+        "misses about half",
+        NOTICE,
+    ):
+        assert expected in text
+    assert b"160    90" in subprocess.check_output([program("pdfimages"), "-list", "-"], input=pdf)
+
+
+@pytest.mark.parametrize("label", get_args(Label))
+def test_only_a_referral_says_refer(label):
+    text = words(render_pdf(subject(panoramic_result(label)), OVERLAY))
+    assert ("Refer for" in text) == (label == "low_bmd_suspected")
+
+
+def test_a_crowded_scan_report_stays_on_one_page():
+    warnings = [f"Warning {number} is long, " + "and goes on " * 12 for number in range(5)]
+    crowded = subject(scan_result(30, warnings), name="W" * 64, patient_id="9" * 64, supersedes="a0")
+    text = words(render_pdf(crowded, OVERLAY))
+    for expected in (
+        "30 found",
+        "Sclerotic",
+        "Warning 4",
+        "never the maxilla",
+        "replaces that of analysis a0",
+    ):
+        assert expected in text
+
+
+def test_a_refusal_is_not_a_negative():
+    text = words(render_pdf(subject(None), None))
+    assert "Could not be measured The jaw's lower border is cut off." in text
+    assert "not a negative result" in text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Müller-Şahin",
+        "Nguyễn",
+        "Иванова",
+        "Παπαδοπούλου",
+        "山田",
+        "やまだ",
+        "ﾔﾏﾀﾞ",
+        "张伟",
+        "홍길동",
+        "שרון",
+        "قباني",
+        "สมชาย",
+        "शर्मा",
+    ],
+)
+def test_a_name_in_any_script_has_its_glyphs(name, monkeypatch):
+    # PDF/A forbids the box that stands for a missing glyph, so in that mode Typst refuses a page with one.
+    monkeypatch.setattr(typst, "compile", partial(typst.compile, pdf_standards="a-2b"))
+    text = pdf_text(render_pdf(subject(None, name=name), None))
+    assert set(unicodedata.normalize("NFKC", name)) <= set(unicodedata.normalize("NFKC", text))
+
+
+def test_markup_in_a_name_stays_text():
+    name = '#read("x") *a* $b$ <c> @d'
+    assert name in words(render_pdf(subject(None, name=name), None))
+
+
+def test_characters_that_no_font_has_do_not_cost_the_report():
+    assert "Could not be measured" in words(
+        render_pdf(subject(None, name="A\x1b\ue000\ufffd\U000f0000B"), None)
+    )
