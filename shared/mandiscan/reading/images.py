@@ -9,6 +9,13 @@ from numpy.typing import NDArray
 from mandiscan.header import Header
 from mandiscan.results.findings import Caution
 
+_WIDE = 1.45  # panoramics are 1.6 to 2.4 times as wide as high; other dental films, at most 1.4
+
+
+def is_wide(shape: tuple[int, int]) -> bool:
+    """Whether an image has a panoramic's proportions, either way up."""
+    return max(shape) >= _WIDE * min(shape)
+
 
 @dataclass(frozen=True)
 class StatedScale:

@@ -1,0 +1,29 @@
+"""From files as they really arrive to one `Radiograph` or one `Volume`."""
+
+from collections.abc import Callable, Sequence
+
+from mandiscan.header import Header
+from mandiscan.options import Options
+from mandiscan.reading.files import Source, unpacked
+from mandiscan.reading.images import Radiograph, Volume
+
+__all__ = ["Source", "read"]
+
+
+def read(
+    sources: Sequence[Source],
+    options: Options = Options(),  # noqa: B008 (it is frozen)
+    *,
+    on_header: Callable[[Header], None] = lambda header: None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Radiograph | Volume:
+    """Read the one panoramic or the one scan in `sources`, or raise `Refusal`.
+
+    A source is a file's bytes, or the path of a file, a folder or a ZIP. `on_header` hears whose images
+    they are before any pixel is decoded. `on_progress` gets the share of a scan's slices read so far.
+    """
+    # Imported here, so that the API can use `tags` and `limits` without loading OpenCV.
+    from mandiscan.reading.upload import read_upload
+
+    with unpacked(sources) as files:
+        return read_upload(files, options.kind, on_header, on_progress)

@@ -1,0 +1,150 @@
+"""Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
+
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from mandiscan.errors import Refusal
+from mandiscan.reading import limits
+from mandiscan.reading.formats import SIGNATURE_BYTES, Format, format_of
+
+Source = str | os.PathLike[str] | bytes
+
+# ZIPs by content, but parts of a CD's viewer or office documents.
+_NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
+_DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
+
+
+@dataclass(frozen=True)
+class File:
+    """It has no name: names decide nothing, and often hold the patient's."""
+
+    open: Callable[[], IO[bytes]]
+    size: int
+    format: Format
+
+
+def damaged() -> Refusal:
+    return Refusal(
+        "damaged_file", "A file is damaged or incomplete. Export it again and send the whole of it."
+    )
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Parsers raise anything on bad bytes, in words that may quote the patient's data."""
+    try:
+        yield
+    except (Refusal, MemoryError):
+        raise
+    except Exception:
+        raise damaged() from None
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file in a folder or ZIP is an operating system's or a program's own."""
+    parts = name.replace("\\", "/").split("/")
+    return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The regular files of a tree, in a fixed order. Links to folders are not followed."""
+    for parent, folders, names in os.walk(folder, onerror=_unreadable):
+        folders.sort()
+        paths = (Path(parent, name) for name in sorted(names))
+        yield from (
+            path for path in paths if not is_clutter(str(path.relative_to(folder))) and path.is_file()
+        )
+
+
+def _unreadable(error: OSError) -> None:
+    raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
+
+
+@contextmanager
+def unpacked(sources: Iterable[Source]) -> Iterator[list[File]]:
+    """Every file in the sources. Those inside ZIPs can be opened until the block ends."""
+    with ExitStack() as archives:
+        listing = _Listing(archives)
+        try:
+            for source in sources:
+                listing.add_source(source)
+        except OSError as error:
+            _unreadable(error)
+        yield listing.files
+
+
+class _Listing:
+    def __init__(self, archives: ExitStack) -> None:
+        self.files: list[File] = []
+        self._archives = archives
+        self._count = 0
+        self._bytes = 0
+
+    def add_source(self, source: Source) -> None:
+        if isinstance(source, bytes):
+            self._charge(1, 0)
+            self._add(partial(io.BytesIO, source), len(source), depth=0)
+            return
+        for path in files_under(Path(source)) if Path(source).is_dir() else [Path(source)]:
+            self._charge(1, 0)
+            self._add(partial(path.open, "rb"), path.stat().st_size, depth=0)
+
+    def _charge(self, count: int, size: int) -> None:
+        self._count += count
+        self._bytes += size
+        limits.enforce(self._count, limits.MAX_FILES, "files", "too_many_files")
+        limits.enforce(self._bytes, limits.MAX_BYTES, "bytes, unpacked")
+
+    def _add(self, opener: Callable[[], IO[bytes]], size: int, depth: int) -> None:
+        form: Format = "empty"
+        if size:  # a pipe has none, and opening it would wait for ever
+            with opener() as stream:
+                form = format_of(stream.read(SIGNATURE_BYTES))
+        if form == "zip":
+            self._add_archive(opener, depth + 1)
+        else:
+            self._charge(0, 0 if depth else size)  # an archive's members were charged from its directory
+            self.files.append(File(opener, size, form))
+
+    def _add_archive(self, opener: Callable[[], IO[bytes]], depth: int) -> None:
+        limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", "nested_too_deep")
+        with refusing_damage():
+            stream = self._archives.enter_context(opener())
+            if depth > 1:  # a ZIP is read out of order, which a deflated member cannot be
+                spool = self._archives.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                shutil.copyfileobj(stream, spool)
+                stream = spool
+            _check_directory(stream)
+            archive = zipfile.ZipFile(stream)
+            entries = archive.infolist()
+            self._charge(len(entries), sum(entry.file_size for entry in entries))
+            for entry in entries:
+                if not entry.filename.endswith("/") and not is_clutter(entry.filename):
+                    _check_member(entry)
+                    self._add(partial(archive.open, entry), entry.file_size, depth)
+
+
+def _check_directory(stream: IO[bytes]) -> None:
+    """`ZipFile` loads a directory of any length, and has no public way to ask for that first."""
+    size = zipfile._EndRecData(stream)[zipfile._ECD_SIZE]  # type: ignore[attr-defined]
+    limits.enforce(size / _DIRECTORY_BYTES_PER_FILE, limits.MAX_FILES, "files", "too_many_files")
+
+
+def _check_member(entry: zipfile.ZipInfo) -> None:
+    if entry.flag_bits & 1:
+        raise Refusal("encrypted_archive", "The ZIP has a password. Unpack it and send the files in it.")
+    # Python unpacks bzip2 and LZMA members with no bound on memory, and Deflate64 not at all.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Refusal(
+            "unsupported_compression",
+            "The ZIP uses an unusual compression method. Unpack it and send the files in it.",
+        )

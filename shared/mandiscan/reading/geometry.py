@@ -1,0 +1,185 @@
+"""Where the slices of a scan lie in the patient, and the regular grid that they make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+
+from mandiscan.errors import Refusal
+from mandiscan.reading import limits, tags
+from mandiscan.reading.instances import Instance
+from mandiscan.results.findings import Caution
+
+_AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+_SAME_PLACE_MM = 0.01  # a seventh of the finest voxel
+_OFF_GRID = 0.3  # of a step: positions are often written with two decimals
+_MAX_TILT_DEGREES = 3  # a shear that changes a length by under 3%
+_SPACING_RANGE_MM = (0.02, 10)
+_FUNCTIONAL_GROUPS = {
+    "ImagePositionPatient": "PlanePositionSequence",
+    "ImageOrientationPatient": "PlaneOrientationSequence",
+    "PixelSpacing": "PixelMeasuresSequence",
+    "SliceThickness": "PixelMeasuresSequence",
+    "SpacingBetweenSlices": "PixelMeasuresSequence",
+    "RescaleSlope": "PixelValueTransformationSequence",
+    "RescaleIntercept": "PixelValueTransformationSequence",
+}
+
+
+@dataclass(frozen=True)
+class Slice:
+    instance: Instance
+    frame: int
+    groups: tuple[Dataset, ...]  # of a multi-frame file: the frame's functional groups, then the shared ones
+
+    def holder(self, keyword: str) -> Dataset:
+        """The data set in which this slice has an attribute (PS3.3 C.7.6.16)."""
+        items = (item for group in self.groups for item in tags.items(group, _FUNCTIONAL_GROUPS[keyword]))
+        return next((item for item in items if tags.numbers(item, keyword)), self.instance.dataset)
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        return tags.numbers(self.holder(keyword), keyword)
+
+    @property
+    def orientation(self) -> tuple[float, ...] | None:
+        cosines = self.numbers("ImageOrientationPatient")
+        return cosines if len(cosines) == 6 and any(cosines) else None
+
+    @property
+    def pixel_spacing_mm(self) -> tuple[float, float] | None:
+        return tags.spacing(self.holder("PixelSpacing"), "PixelSpacing")
+
+    @property
+    def is_axial(self) -> bool:
+        row_x, row_y, _, column_x, column_y, _ = self.orientation or _AXIAL
+        return abs(row_x * column_y - row_y * column_x) > 0.5**0.5
+
+
+def slices_of(instance: Instance) -> list[Slice]:
+    limits.enforce(instance.frames, limits.MAX_SLICES, "slices")
+    shared = tags.items(instance.dataset, "SharedFunctionalGroupsSequence")[:1]
+    own = tags.items(instance.dataset, "PerFrameFunctionalGroupsSequence")
+    return [Slice(instance, frame, (*own[frame : frame + 1], *shared)) for frame in range(instance.frames)]
+
+
+@dataclass(frozen=True)
+class Grid:
+    places: list[int]  # of each slice in the stack, as it is stored
+    to_patient_mm: NDArray[np.float64]  # (4, 4): [place, row, column, 1] to [x, y, z, 1]
+    warnings: tuple[Caution, ...]
+
+
+def grid_of(slices: Sequence[Slice]) -> Grid:
+    """Order the slices by position, and find the gaps between them."""
+    first = slices[0]
+    along_row, along_column = _directions(first)
+    normal = np.cross(along_row, along_column)
+    row_mm, column_mm = _plausible(first.pixel_spacing_mm or (0, 0))
+    warnings = [] if first.orientation else [_ORIENTATION_ASSUMED]
+
+    positions = _stated_positions(slices)
+    if positions is None:
+        upward = normal if normal[2] >= 0 else -normal
+        positions = np.outer(_heights_mm(slices), upward)
+        warnings += [_ORDER_ASSUMED] * (len(slices) > 1)
+    places = _places(positions @ normal)
+    origin, last = positions[places.argmin()], positions[places.argmax()]
+    thickness_mm = np.clip(max(first.numbers("SliceThickness"), default=0), row_mm, _SPACING_RANGE_MM[1])
+    step = (last - origin) / places.max() if places.any() else normal * thickness_mm
+    _plausible([step @ normal])
+    if step @ normal < np.linalg.norm(step) * np.cos(np.radians(_MAX_TILT_DEGREES)):
+        raise Refusal(
+            "tilted_gantry",
+            "The slices are sheared by a tilted gantry. Export an untilted axial reconstruction.",
+        )
+    if np.abs(positions - origin - np.outer(places, step)).max() > max(row_mm, np.linalg.norm(step)):
+        raise _uneven()
+
+    to_patient_mm = np.eye(4)
+    to_patient_mm[:3] = np.column_stack([step, along_column * row_mm, along_row * column_mm, origin])
+    return Grid(places.tolist(), to_patient_mm, tuple(warnings))
+
+
+def _directions(first: Slice) -> NDArray[np.float64]:
+    directions = np.reshape(first.orientation or _AXIAL, (2, 3)).clip(-2, 2)
+    if not np.allclose(directions @ directions.T, np.eye(2), atol=0.02):
+        raise Refusal("unknown_geometry", "The scan's orientation is not valid. Export it again.")
+    return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
+
+
+def _plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
+    if not all(_SPACING_RANGE_MM[0] <= spacing <= _SPACING_RANGE_MM[1] for spacing in spacings_mm):
+        raise Refusal(
+            "unknown_geometry",
+            "The scan's voxel size is missing or not believable. Export all its axial slices as DICOM CT.",
+        )
+    return spacings_mm
+
+
+def _stated_positions(slices: Sequence[Slice]) -> NDArray[np.float64] | None:
+    """None where they are absent, or one value stands for every slice."""
+    stated = [item.numbers("ImagePositionPatient") for item in slices]
+    known = [position for position in stated if len(position) == 3 and max(map(abs, position)) < 1e6]
+    if known and len(known) < len(stated):
+        raise Refusal("unknown_geometry", "Some slices do not say where they lie. Export the scan again.")
+    distinct = {(tags.number(item.instance.dataset, "InstanceNumber"), item.frame) for item in slices[:3]}
+    return np.array(known) if len(set(known)) > 1 or (known and len(distinct) == 1) else None
+
+
+def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
+    """With no positions: Slice Location, or else the frame or instance number times the stated step."""
+    if len(slices) == 1:
+        return np.zeros(1)
+    datasets = [item.instance.dataset for item in slices]
+    locations = [tags.number(dataset, "SliceLocation") for dataset in datasets]
+    if None not in locations and len(set(locations)) > 1 and slices[0].instance.frames == 1:
+        return np.array(locations).clip(-1e6, 1e6)
+    (step_mm,) = _plausible([_stated_step_mm(slices[0]) or 0])
+    if slices[0].instance.frames > 1:
+        return np.array([item.frame for item in slices]) * step_mm
+    numbers = [tags.number(dataset, "InstanceNumber") for dataset in datasets]
+    if None in numbers:
+        raise Refusal("unknown_geometry", "The slices have no positions or numbers. Export the scan again.")
+    return np.array(numbers).clip(-1e6, 1e6) * step_mm
+
+
+def _stated_step_mm(item: Slice) -> float | None:
+    stated = item.numbers("SpacingBetweenSlices") + item.numbers("SliceThickness")
+    return next((abs(step) for step in stated if step and step != -1), None)
+
+
+def _places(heights_mm: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Each height as a whole number of steps above the lowest."""
+    order = heights_mm.argsort()
+    rises = np.diff(heights_mm[order])
+    real = rises[rises > _SAME_PLACE_MM]
+    places = np.zeros(len(heights_mm), np.int64)
+    if real.size:
+        step = real[real < 1.5 * real.min()].mean()
+        places[order[1:]] = np.rint(rises / step).cumsum()
+        step = np.ptp(heights_mm) / places.max()
+        if np.abs(heights_mm - heights_mm.min() - places * step).max() > _OFF_GRID * step:
+            raise _uneven()
+        if places.max() > 2 * real.size:
+            raise Refusal(
+                "slices_missing", "More than half of the slices are missing. Send the whole series."
+            )
+    return places
+
+
+def _uneven() -> Refusal:
+    return Refusal(
+        "uneven_slices", "The slices are not evenly spaced. Export one reconstruction of the scan."
+    )
+
+
+_ORIENTATION_ASSUMED = Caution(
+    code="orientation_assumed",
+    detail="The scan does not state its orientation. The usual axial view was assumed: check left and right.",
+)
+_ORDER_ASSUMED = Caution(
+    code="slice_order_assumed",
+    detail="The slices do not state their positions. Their order and spacing were taken from other tags.",
+)
