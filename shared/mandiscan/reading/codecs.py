@@ -23,7 +23,7 @@ def decode(data: bytes, syntax: str, layout: "Layout") -> tuple[NDArray[Any], bo
     rows, columns, samples = layout.shape
     is_rgb = samples == 3 and layout.photometric in ("RGB", "YBR_RCT", "YBR_ICT")
     # A decoder that is given its output refuses a stream that claims to be larger.
-    out = bytearray(layout.nbytes)
+    out: Any = bytearray(layout.nbytes)
     if syntax == uid.RLELossless:
         planes = np.frombuffer(imagecodecs.dicomrle_decode(data, layout.dtype, out=out), layout.dtype)
         return np.moveaxis(planes.reshape(samples, rows, columns), 0, -1), is_rgb

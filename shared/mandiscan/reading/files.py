@@ -1,16 +1,17 @@
 """Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
 
+import hashlib
 import io
 import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn, cast
 
 from mandiscan.errors import Refusal
 from mandiscan.reading import limits
@@ -31,6 +32,24 @@ class File:
     size: int
     format: Format
 
+    @property
+    def is_dicom(self) -> bool:
+        return self.format in ("dicom", "bare_dicom")
+
+
+def file_at(path: Path) -> File:
+    try:
+        return _identified(lambda: path.open("rb"), path.stat().st_size)
+    except OSError as error:
+        _unreadable(error)
+
+
+def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
+    if not size:  # a pipe has none, and opening it would wait for ever
+        return File(opener, 0, "empty")
+    with opener() as stream:
+        return File(opener, size, format_of(stream.read(SIGNATURE_BYTES)))
+
 
 def damaged() -> Refusal:
     return Refusal(
@@ -49,7 +68,25 @@ def refusing_damage() -> Iterator[None]:
         raise damaged() from None
 
 
-def is_clutter(name: str) -> bool:
+def several_radiographs() -> Refusal:
+    return Refusal(
+        "several_images",
+        "The upload holds more than one radiograph. Send each panoramic separately, and a scan as DICOM.",
+    )
+
+
+def check_one_radiograph(files: Sequence[File]) -> None:
+    """The same file sent twice is one."""
+    if len(files) > 1 and (len({file.size for file in files}) > 1 or len(set(map(_digest, files))) > 1):
+        raise several_radiographs()
+
+
+def _digest(file: File) -> bytes:
+    with refusing_damage(), file.open() as stream:
+        return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
+
+
+def _is_clutter(name: str) -> bool:
     """Whether a file in a folder or ZIP is an operating system's or a program's own."""
     parts = name.replace("\\", "/").split("/")
     return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
@@ -61,11 +98,11 @@ def files_under(folder: Path) -> Iterator[Path]:
         folders.sort()
         paths = (Path(parent, name) for name in sorted(names))
         yield from (
-            path for path in paths if not is_clutter(str(path.relative_to(folder))) and path.is_file()
+            path for path in paths if not _is_clutter(str(path.relative_to(folder))) and path.is_file()
         )
 
 
-def _unreadable(error: OSError) -> None:
+def _unreadable(error: OSError) -> NoReturn:
     raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
 
 
@@ -74,11 +111,8 @@ def unpacked(sources: Iterable[Source]) -> Iterator[list[File]]:
     """Every file in the sources. Those inside ZIPs can be opened until the block ends."""
     with ExitStack() as archives:
         listing = _Listing(archives)
-        try:
-            for source in sources:
-                listing.add_source(source)
-        except OSError as error:
-            _unreadable(error)
+        for source in sources:
+            listing.add_source(source)
         yield listing.files
 
 
@@ -92,11 +126,11 @@ class _Listing:
     def add_source(self, source: Source) -> None:
         if isinstance(source, bytes):
             self._charge(1, 0)
-            self._add(partial(io.BytesIO, source), len(source), depth=0)
+            self._add(_identified(partial(io.BytesIO, source), len(source)), depth=0)
             return
         for path in files_under(Path(source)) if Path(source).is_dir() else [Path(source)]:
             self._charge(1, 0)
-            self._add(partial(path.open, "rb"), path.stat().st_size, depth=0)
+            self._add(file_at(path), depth=0)
 
     def _charge(self, count: int, size: int) -> None:
         self._count += count
@@ -104,16 +138,12 @@ class _Listing:
         limits.enforce(self._count, limits.MAX_FILES, "files", "too_many_files")
         limits.enforce(self._bytes, limits.MAX_BYTES, "bytes, unpacked")
 
-    def _add(self, opener: Callable[[], IO[bytes]], size: int, depth: int) -> None:
-        form: Format = "empty"
-        if size:  # a pipe has none, and opening it would wait for ever
-            with opener() as stream:
-                form = format_of(stream.read(SIGNATURE_BYTES))
-        if form == "zip":
-            self._add_archive(opener, depth + 1)
+    def _add(self, file: File, depth: int) -> None:
+        if file.format == "zip":
+            self._add_archive(file.open, depth + 1)
         else:
-            self._charge(0, 0 if depth else size)  # an archive's members were charged from its directory
-            self.files.append(File(opener, size, form))
+            self._charge(0, 0 if depth else file.size)  # an archive's members were charged from its directory
+            self.files.append(file)
 
     def _add_archive(self, opener: Callable[[], IO[bytes]], depth: int) -> None:
         limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", "nested_too_deep")
@@ -128,9 +158,9 @@ class _Listing:
             entries = archive.infolist()
             self._charge(len(entries), sum(entry.file_size for entry in entries))
             for entry in entries:
-                if not entry.filename.endswith("/") and not is_clutter(entry.filename):
+                if not entry.filename.endswith("/") and not _is_clutter(entry.filename):
                     _check_member(entry)
-                    self._add(partial(archive.open, entry), entry.file_size, depth)
+                    self._add(_identified(partial(archive.open, entry), entry.file_size), depth)
 
 
 def _check_directory(stream: IO[bytes]) -> None:

@@ -1,7 +1,9 @@
 """Where the slices of a scan lie in the patient, and the regular grid that they make."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from mandiscan.results.findings import Caution
 
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _SAME_PLACE_MM = 0.01  # a seventh of the finest voxel
+_FAR_MM = 1e6  # beyond any table's travel
 _OFF_GRID = 0.3  # of a step: positions are often written with two decimals
 _MAX_TILT_DEGREES = 3  # a shear that changes a length by under 3%
 _SPACING_RANGE_MM = (0.02, 10)
@@ -42,6 +45,11 @@ class Slice:
     def numbers(self, keyword: str) -> tuple[float, ...]:
         return tags.numbers(self.holder(keyword), keyword)
 
+    @cached_property
+    def position(self) -> tuple[float, ...] | None:
+        position = self.numbers("ImagePositionPatient")
+        return position if len(position) == 3 and max(map(abs, position)) < _FAR_MM else None
+
     @property
     def orientation(self) -> tuple[float, ...] | None:
         cosines = self.numbers("ImageOrientationPatient")
@@ -54,7 +62,7 @@ class Slice:
     @property
     def is_axial(self) -> bool:
         row_x, row_y, _, column_x, column_y, _ = self.orientation or _AXIAL
-        return abs(row_x * column_y - row_y * column_x) > 0.5**0.5
+        return abs(row_x * column_y - row_y * column_x) > math.sqrt(0.5)
 
 
 def slices_of(instance: Instance) -> list[Slice]:
@@ -120,9 +128,8 @@ def _plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
 
 def _stated_positions(slices: Sequence[Slice]) -> NDArray[np.float64] | None:
     """None where they are absent, or one value stands for every slice."""
-    stated = [item.numbers("ImagePositionPatient") for item in slices]
-    known = [position for position in stated if len(position) == 3 and max(map(abs, position)) < 1e6]
-    if known and len(known) < len(stated):
+    known = [item.position for item in slices if item.position]
+    if known and len(known) < len(slices):
         raise Refusal("unknown_geometry", "Some slices do not say where they lie. Export the scan again.")
     distinct = {(tags.number(item.instance.dataset, "InstanceNumber"), item.frame) for item in slices[:3]}
     return np.array(known) if len(set(known)) > 1 or (known and len(distinct) == 1) else None
@@ -135,14 +142,14 @@ def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
     datasets = [item.instance.dataset for item in slices]
     locations = [tags.number(dataset, "SliceLocation") for dataset in datasets]
     if None not in locations and len(set(locations)) > 1 and slices[0].instance.frames == 1:
-        return np.array(locations).clip(-1e6, 1e6)
+        return np.array(locations).clip(-_FAR_MM, _FAR_MM)
     (step_mm,) = _plausible([_stated_step_mm(slices[0]) or 0])
     if slices[0].instance.frames > 1:
-        return np.array([item.frame for item in slices]) * step_mm
+        return np.array([item.frame * step_mm for item in slices])
     numbers = [tags.number(dataset, "InstanceNumber") for dataset in datasets]
     if None in numbers:
         raise Refusal("unknown_geometry", "The slices have no positions or numbers. Export the scan again.")
-    return np.array(numbers).clip(-1e6, 1e6) * step_mm
+    return np.multiply(np.array(numbers).clip(-_FAR_MM, _FAR_MM), step_mm, dtype=np.float64)
 
 
 def _stated_step_mm(item: Slice) -> float | None:
@@ -164,7 +171,7 @@ def _places(heights_mm: NDArray[np.float64]) -> NDArray[np.int64]:
             raise _uneven()
         if places.max() > 2 * real.size:
             raise Refusal(
-                "slices_missing", "More than half of the slices are missing. Send the whole series."
+                "missing_slices", "More than half of the slices are missing. Send the whole series."
             )
     return places
 

@@ -10,11 +10,16 @@ from mandiscan.header import Header
 from mandiscan.results.findings import Caution
 
 _WIDE = 1.45  # panoramics are 1.6 to 2.4 times as wide as high; other dental films, at most 1.4
+_MIN_PANORAMIC_PX = 700  # on the long side; below it are icons, thumbnails and cropped CT slices
 
 
 def is_wide(shape: tuple[int, int]) -> bool:
     """Whether an image has a panoramic's proportions, either way up."""
     return max(shape) >= _WIDE * min(shape)
+
+
+def could_be_panoramic(shape: tuple[int, int]) -> bool:
+    return is_wide(shape) and max(shape) >= _MIN_PANORAMIC_PX
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,15 @@ class Instance:
     pixel_length: int  # 0 if it is not an image
     pixel_vr: str | None
 
+    @property
+    def is_image(self) -> bool:
+        return self.pixel_length > 0
+
+    @property
+    def is_directory(self) -> bool:
+        """A DICOMDIR. Only its file meta information is read."""
+        return _is_directory(self.dataset)
+
     @cached_property
     def shape(self) -> tuple[int, int]:
         return self.count("Rows"), self.count("Columns")
@@ -58,7 +67,7 @@ def read_instances(files: Iterable[File]) -> list[Instance]:
     """The headers of the DICOM files among `files`."""
     instances = []
     budget = _Budget()
-    for file in files:
+    for file in (file for file in files if file.is_dicom):
         try:
             with refusing_damage():
                 instances.append(_read_instance(file, budget))
@@ -111,7 +120,7 @@ def _read_instance(file: File, budget: _Budget) -> Instance:
         syntax = tags.code(meta, "TransferSyntaxUID") or (
             uid.ExplicitVRBigEndian if big_endian else uid.ImplicitVRLittleEndian
         )
-        if tags.code(meta, "MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
+        if _is_directory(meta):
             return Instance(file, meta, syntax, start, 0, 0, None)
         dataset, stop, offset = _read_header(_body(stream, start, syntax), syntax, budget)
 
@@ -123,6 +132,10 @@ def _read_instance(file: File, budget: _Budget) -> Instance:
     if not sop_class or "Image Storage" in uid.UID(sop_class).name:
         raise damaged()
     return Instance(file, dataset, syntax, start, 0, 0, None)
+
+
+def _is_directory(meta: Dataset) -> bool:
+    return tags.code(meta, "MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage
 
 
 def _read_meta(opening: io.BytesIO) -> Dataset:

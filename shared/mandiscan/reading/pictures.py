@@ -6,17 +6,19 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from mandiscan.errors import Refusal
 from mandiscan.reading import limits
 from mandiscan.reading.files import File, damaged, refusing_damage
 from mandiscan.reading.grey import for_radiograph
-from mandiscan.reading.images import Radiograph
+from mandiscan.reading.images import Radiograph, could_be_panoramic
 
 
-def picture_shape(file: File) -> tuple[int, int]:
-    """Rows and columns, from the header alone."""
-    with refusing_damage(), file.open() as stream:
-        header = _header(stream)
-        return header.height, header.width
+def is_panoramic_sized(file: File) -> bool:
+    try:
+        with refusing_damage(), file.open() as stream:
+            return could_be_panoramic(_header(stream).size)
+    except Refusal:
+        return False
 
 
 def read_picture(file: File) -> Radiograph:

@@ -123,6 +123,7 @@ def _common_scale(
     unit = max(slopes.min(), (offsets + slopes * (highest - lowest)).max() / (2**16 - 1))
 
     def convert(index: int, values: NDArray[Any]) -> NDArray[Any]:
-        return np.rint(((values - lowest[index]) * slopes[index] + offsets[index]) / unit).astype(np.uint16)
+        above_darkest = (values - lowest[index]) * slopes[index] + offsets[index]
+        return np.asarray(np.rint(above_darkest / unit), np.uint16)
 
     return np.dtype(np.uint16), convert
