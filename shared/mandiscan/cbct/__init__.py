@@ -1,0 +1,34 @@
+"""The bone changes of osteonecrosis in CBCT scans. `pipeline.analyse_scan` calls the steps in order."""
+
+# A model is refused unless it was trained on this version. Raise it when any feature's meaning changes.
+FEATURES_VERSION = 1
+
+PAPER_FEATURES = (
+    "mean",
+    "variance",
+    "skewness",
+    "kurtosis",
+    "standard_error",
+    "median",
+    "mode",
+    "coefficient_of_variation",
+)
+# The same on stored grey values, as the paper has them. They tell scans apart, not lesions.
+RAW_FEATURES = tuple(f"raw_{name}" for name in PAPER_FEATURES)
+CONTEXT_FEATURES = (
+    "from_midline_mm",
+    "above_border_mm",
+    "width_mm",
+    "marrow",
+    "marrow_around",
+    "marrow_over_other_side",
+    "dense_core",
+    "dense_core_wide",
+    "dense_core_prominence",
+    "dense_core_unrooted",
+    "void",
+    "void_depth",
+    "bone_loss",
+    "plate_loss",
+)
+FEATURE_NAMES = PAPER_FEATURES + CONTEXT_FEATURES + RAW_FEATURES

@@ -1,0 +1,62 @@
+"""Where each line lies in the jaw, and which lines can be judged. Maps are (slabs, places)."""
+
+import numpy as np
+from scipy import ndimage
+
+from mandiscan.cbct.body import ARCH_MM, Body
+from mandiscan.cbct.grid import Array
+from mandiscan.cbct.lines import MIDDLE
+from mandiscan.cbct.segmentation import BONE_DENSITY
+
+BORDER_MM = 4.5  # the solid lower border, which is dense in everyone
+CREST_MM = 3  # the same at the top of a ridge
+END_MM = 4  # of arch next to a cut end or the edge of the field
+BODY_MM = 64  # along the arch from the midline: the ramus lies beyond
+BORDER_SLOPE = 0.45  # the steepest that a lower border rises along the arch, with the head tilted
+USUAL_HEIGHT_MM = 10  # assumed for the lowest slice when the border is under the scan
+SOLID = 0.7
+
+
+def _from_ends_mm(present: Array) -> Array:
+    """Each line's distance along the arch from the nearer of its slab's first and last line with bone."""
+    after, before = (
+        np.cumsum(np.logical_or.accumulate(p, axis=1), axis=1) for p in (present, present[:, ::-1])
+    )
+    return np.minimum(after, before[:, ::-1])  # type: ignore[no-any-return]
+
+
+def has_bone(body: Body) -> Array:
+    return body.arch.width_mm >= 2  # type: ignore[no-any-return]
+
+
+def above_border_mm(body: Body) -> Array:
+    """Each line's height over the jaw's lower border."""
+    present, slab_mm = has_bone(body), body.grid.slab_mm
+    floor_mm = np.where(present.any(axis=0), present.argmax(axis=0) - 0.5, len(present)) * slab_mm
+    if not body.has_floor:
+        # The border may be just under the scan: it is, where solid bone runs to an end of the arch.
+        solid = (body.arch.density[0, :, MIDDLE - 1 : MIDDLE + 2].mean(axis=1) > SOLID) | ~present[0]
+        hollow_mm = _from_ends_mm(~solid[None])[0]
+        unseen_mm = np.where(hollow_mm > 0, np.minimum(3 + BORDER_SLOPE * hollow_mm, USUAL_HEIGHT_MM), 0)
+        floor_mm = np.where(present[0], -unseen_mm, floor_mm)
+    floor_mm = ndimage.gaussian_filter1d(floor_mm, 1.5, mode="nearest")
+    return np.arange(len(present))[:, None] * slab_mm - floor_mm  # type: ignore[no-any-return]
+
+
+def below_crest_mm(body: Body) -> Array:
+    """The height of bone or tooth over each line; infinite if it goes on out of sight."""
+    over = body.above[..., MIDDLE - 10 : MIDDLE + 11].max(axis=-1, initial=0) > BONE_DENSITY
+    present = np.r_[has_bone(body), over]
+    crest = np.where(present[-1], np.inf, len(present) - 0.5 - present[::-1].argmax(axis=0))
+    return (crest - np.arange(len(body.slabs))[:, None]) * body.grid.slab_mm  # type: ignore[no-any-return]
+
+
+def judged_lines(body: Body, height_mm: Array) -> Array:
+    """The lines through the body proper: not its border, its crest, its cut ends or the ramus."""
+    return (  # type: ignore[no-any-return]
+        body.traced
+        & (_from_ends_mm(has_bone(body)) > END_MM)
+        & (height_mm >= BORDER_MM)
+        & (below_crest_mm(body) >= CREST_MM)
+        & (np.abs(ARCH_MM) <= BODY_MM)
+    )

@@ -1,0 +1,120 @@
+"""Find the one slice that is most surely mandibular body. The paper chose its slices by hand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mandiscan.cbct.band import ROUGHEST, Band, trace_band
+from mandiscan.cbct.centreline import tangents
+from mandiscan.cbct.grid import Array, Grid
+from mandiscan.cbct.lines import flatten
+from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, find_levels
+from mandiscan.errors import Refusal
+from mandiscan.reading.images import Volume
+
+SEARCH_MM_PER_PX = 1.0
+SEARCH_STEP_MM = 2.0
+SHORTEST_MM = 24
+AIR_DENSITY = -0.25  # air is near -0.6, and fat near -0.1
+UNSEEN_FRONT_MM = 12  # with no chin in view, the arch's front end is taken to be this far from the midline
+
+
+@dataclass(frozen=True)
+class Seed:
+    """Where the body was found. Points are [x, y] in mm from the slices' corner."""
+
+    slice: int
+    levels: Levels
+    centreline: Array
+    anchor: int  # the line from which places on the arch are counted
+    anchor_arch_mm: float  # 0 if that line is the midline
+
+    @property
+    def has_chin(self) -> bool:
+        return self.anchor_arch_mm == 0
+
+
+def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
+    grid = Grid.over(volume, SEARCH_MM_PER_PX, slab_mm=0)
+    step = max(1, int(SEARCH_STEP_MM / grid.slab_mm))
+    found: list[tuple[float, Seed]] = []
+    bone_seen = False
+    for index in range((len(grid) - 1) % step // 2, len(grid), step):
+        on_progress(index / len(grid))
+        grey = grid.slab(index)
+        for band, levels in _bands(grey):
+            bone_seen |= _could_be_jaw(band)
+            if anchor := _anchor(band, grey, levels):
+                worth = (
+                    (levels.cortex - levels.soft) * band.plates.mean() * (ROUGHEST + 0.06 - band.roughness)
+                )
+                worth *= min(len(band.centreline), 110) * (1 if anchor[1] == 0 else 0.5)
+                found.append(
+                    (worth, Seed(index, _levels_of(band, grey, levels), band.centreline + 0.5, *anchor))
+                )
+    if found:
+        return max(found, key=lambda candidate: candidate[0])[1]
+    if bone_seen:
+        raise Refusal(
+            "no_mandibular_body",
+            "No slice shows the body of the mandible: these show teeth, the upper jaw or other bone. "
+            "Send axial slices of the lower jaw that reach below the roots of the teeth.",
+        )
+    raise Refusal(
+        "not_jaw_scan", "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw."
+    )
+
+
+def _bands(grey: Array) -> Iterator[tuple[Band, Levels]]:
+    levels = find_levels(grey, SEARCH_MM_PER_PX)
+    if levels.cortex <= levels.soft:
+        return
+    density = cancel_background(levels.density(grey))
+    labels, pieces = bone_pieces(density, SEARCH_MM_PER_PX)
+    for piece in pieces[:3]:
+        if band := trace_band(density, labels == piece, SEARCH_MM_PER_PX):
+            yield band, levels
+
+
+def _could_be_jaw(band: Band) -> bool:
+    """Teeth and the maxilla bend like a chin."""
+    return band.is_whole and band.chin() is not None and 4 <= np.median(band.arch.width_mm) <= 16
+
+
+def _anchor(band: Band, grey: Array, levels: Levels) -> tuple[int, float] | None:
+    """A line of known place on the arch, or None if this band is not the body."""
+    if (
+        len(band.centreline) < SHORTEST_MM
+        or not band.is_corticated
+        or np.median(band.plates.min(axis=0)) < 0.5
+    ):
+        return None
+    density = levels.density(grey)
+    if (density[_surround(band)] < AIR_DENSITY).mean() > 0.3:  # a chin rest, or the wall of a sinus
+        return None
+    if (chin := band.chin()) is not None:
+        return chin, 0
+    # A ramus looks the same, but its front edge is in view. The body runs on, out of a small field.
+    front, outward = (
+        (0, -1) if band.centreline[0, 1] < band.centreline[-1, 1] else (len(band.centreline) - 1, 1)
+    )
+    ahead = band.centreline[front] + outward * np.arange(4, 11)[:, None] * tangents(band.centreline)[front]
+    seen = (grey != grey[0, 0]) & (density > AIR_DENSITY)
+    if np.median(band.arch.width_mm) >= 7 and flatten(seen, ahead[None], SEARCH_MM_PER_PX).mean() < 0.6:
+        return front, -outward * UNSEEN_FRONT_MM
+    return None
+
+
+def _surround(band: Band) -> Array:
+    """The pixels 2 to 4 mm from the bone."""
+    near, far = (cv2.dilate(band.mask.view(np.uint8), np.ones((size, size), np.uint8)) for size in (5, 9))
+    return far > near
+
+
+def _levels_of(band: Band, grey: Array, rough: Levels) -> Levels:
+    """The levels of this band's own plates and surroundings, which teeth and metal cannot sway."""
+    around = grey[_surround(band)]
+    soft = float(np.median(around)) if around.size else rough.soft
+    return Levels(soft, rough.soft + float(np.median(band.plates.mean(axis=0))) * (rough.cortex - rough.soft))

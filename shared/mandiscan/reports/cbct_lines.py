@@ -1,0 +1,21 @@
+"""A scan's lines, with their features and scores, as CSV."""
+
+from io import BytesIO
+
+import numpy as np
+
+from mandiscan.cbct.evidence import Evidence
+from mandiscan.results.cbct import CbctResult
+
+
+def write_lines(evidence: bytes, result: CbctResult) -> bytes:
+    """One row for each judged line. `region` counts the result's regions from 1; 0 is none."""
+    seen = Evidence.from_bytes(evidence)
+    judged = np.isfinite(seen.scores)
+    frames, places = np.nonzero(judged)
+    names = ["slice", "arch_mm", "x_mm", "y_mm", "z_mm", *seen.feature_names, "score", "region"]
+    rows = np.c_[
+        frames, seen.arch_mm[places], seen.points_mm, seen.features, seen.scores[judged], seen.regions[judged]
+    ]
+    np.savetxt(file := BytesIO(), rows.round(5), "%.6g", ",", "\r\n", ",".join(names), comments="")
+    return file.getvalue()
