@@ -1,0 +1,63 @@
+"""The mandible's outline, and what follows from it: its size and where to measure."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from mandiscan.panoramic.networks import Array
+from mandiscan.results.findings import SideName
+
+# The normal through the mental foramen meets the border at this share of the jaw's width.
+SITES: dict[SideName, float] = {"right": 0.34, "left": 0.66}
+# The square root of the area of the outline's convex hull, in an average adult. Unlike the bone's own
+# area, the hull does not shrink when teeth and their ridge are lost.
+TYPICAL_SIZE_MM = 118
+
+
+@dataclass(frozen=True)
+class Jaw:
+    """All in pixels of the picture."""
+
+    outline: Array  # (n, 2) x, y
+    border: Array  # (n, 2) the lowest point of each column, from the patient's right to left
+    axis: Array  # (2,) unit vector from the patient's right to left
+    size_px: float
+
+    @classmethod
+    def from_outline(cls, outline: Array) -> Self:
+        hull = cv2.convexHull(outline.astype(np.float32))
+        moments = cv2.moments(hull)
+        tilt = np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+        ordered = outline[np.lexsort((-outline[:, 1], outline[:, 0]))]
+        _, lowest = np.unique(ordered[:, 0], return_index=True)
+        return cls(outline, ordered[lowest], np.array([np.cos(tilt), np.sin(tilt)]), moments["m00"] ** 0.5)
+
+    @property
+    def mm_per_px(self) -> float:
+        """The scale if this jaw is of average size."""
+        return TYPICAL_SIZE_MM / self.size_px
+
+    @property
+    def extent_px(self) -> tuple[float, float]:
+        """Width and height."""
+        return float(np.ptp(self.outline @ self.axis)), float(
+            np.ptp(self.outline @ (self.axis[::-1] * (-1, 1)))
+        )
+
+    def share_across(self, points: Array) -> Array:
+        """0 at the jaw's right end and 1 at its left."""
+        across = self.outline @ self.axis
+        share: Array = (points @ self.axis - across.min()) / np.ptp(across)
+        return share
+
+    def site(self, side: SideName) -> Array:
+        shares = np.maximum.accumulate(self.share_across(self.border))
+        return np.array([np.interp(SITES[side], shares, self.border[:, axis]) for axis in (0, 1)])
+
+    def border_near(self, point: Array, side: SideName, reach_px: float) -> Array:
+        """The border within `reach_px` of its point nearest to `point`, running toward the chin."""
+        nearest = self.border[np.linalg.norm(self.border - point, axis=1).argmin()]
+        near: Array = self.border[np.linalg.norm(self.border - nearest, axis=1) < reach_px]
+        return near if side == "right" else near[::-1]

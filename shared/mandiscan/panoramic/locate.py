@@ -1,0 +1,127 @@
+"""Find the mandible, or say why this picture is not a panoramic that can be measured."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import cv2
+import numpy as np
+
+from mandiscan.errors import Refusal
+from mandiscan.panoramic import networks
+from mandiscan.panoramic.frame import content_box, thumbnail
+from mandiscan.panoramic.jaw import Jaw
+from mandiscan.panoramic.networks import Array
+
+MIN_SIDE_PX = 64
+# At this size a 3 mm cortex is 13 pixels wide, and one pixel is already a quarter of the way to "normal".
+COARSEST_MM_PER_PX = 0.23
+# A jaw's width over its height is 1.7 to 3.1 in real panoramics.
+SHAPE_RANGE = (1.45, 3.7)
+# The hull of a mandible is about half bone.
+SOLIDITY_RANGE = (0.25, 0.75)
+MAX_TILT_DEGREES = 15
+OUTLINE_ZOOM = 4
+
+
+class View(IntEnum):
+    """The locator's classes."""
+
+    UPRIGHT = 0
+    NEGATIVE = 1
+    UPSIDE_DOWN = 2
+    OTHER = 3
+
+
+@dataclass(frozen=True)
+class Located:
+    jaw: Jaw
+    box: tuple[int, int, int, int]  # left, top, right, bottom of the radiograph inside any frame
+    negative: bool  # bone is dark
+
+    @property
+    def cut_at_the_sides(self) -> bool:
+        """A ramus runs out of the picture, so the outline understates the jaw."""
+        x, y = self.jaw.outline.T
+        near_px = 1.5 / self.jaw.mm_per_px
+        ends = (x < self.box[0] + near_px, x > self.box[2] - near_px)
+        return any(end.any() and np.ptp(y[end]) > 0.5 * self.jaw.extent_px[1] for end in ends)
+
+
+def locate(pixels: Array) -> Located:
+    """Outline the mandible on a picture with square pixels, or raise `Refusal`."""
+    left, top, right, bottom = box = content_box(pixels)
+    content = pixels[top:bottom, left:right]
+    if min(content.shape) < MIN_SIDE_PX:
+        raise _not_panoramic()
+    small = thumbnail(content)
+    view, scores = _look(small)
+    if negative := view == View.NEGATIVE:
+        view, scores = _look(-small)
+    on_its_side = len(content) > len(content.T) and _look(thumbnail(np.rot90(content)))[0] != View.OTHER
+    if view == View.UPSIDE_DOWN or (view != View.UPRIGHT and on_its_side):
+        raise Refusal(
+            "image_turned",
+            "The picture is upside down or on its side, if it is a panoramic. Turn it upright and send it again.",
+        )
+    if view != View.UPRIGHT:
+        raise _not_panoramic()
+
+    mask = cv2.resize(scores, None, fx=OUTLINE_ZOOM, fy=OUTLINE_ZOOM, interpolation=cv2.INTER_LINEAR) > 0
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    contour = max(contours, key=cv2.contourArea, default=None)
+    if contour is None or not _is_mandible(contour, mask):
+        raise _not_panoramic()
+    jaw = Jaw.from_outline(
+        (contour[:, 0] + 0.5) * np.divide(content.shape, mask.shape)[::-1] - 0.5 + (left, top)
+    )
+    _check_measurable(jaw, cut_below=bool(mask[-1].mean() > 0.3))
+    return Located(jaw, box, negative)
+
+
+def _look(small: Array) -> tuple[View, Array]:
+    maps, logits = networks.run("locator", networks.locator_input(small))
+    return View(logits.argmax()), maps[0]
+
+
+def _is_mandible(contour: Array, mask: Array) -> bool:
+    """One U-shaped piece that spans much of the picture."""
+    area = cv2.contourArea(contour)
+    if area < max(0.8 * np.count_nonzero(mask), 0.04 * mask.size):
+        return False
+    return SOLIDITY_RANGE[0] < area / cv2.contourArea(cv2.convexHull(contour)) < SOLIDITY_RANGE[1]
+
+
+def _check_measurable(jaw: Jaw, *, cut_below: bool) -> None:
+    width_px, height_px = jaw.extent_px
+    if cut_below and width_px / height_px >= SHAPE_RANGE[1]:
+        raise border_not_visible()
+    if not SHAPE_RANGE[0] < width_px / height_px < SHAPE_RANGE[1]:
+        raise Refusal(
+            "image_distorted",
+            "The panoramic has been squashed or stretched, so widths on it are false. Send the original export.",
+        )
+    if jaw.mm_per_px > COARSEST_MM_PER_PX:
+        raise Refusal(
+            "image_too_small",
+            f"The jaw is only {width_px:.0f} pixels wide, too small to measure its cortex. "
+            "Send the panoramic at its original size.",
+        )
+    if abs(np.degrees(np.arcsin(jaw.axis[1]))) > MAX_TILT_DEGREES:
+        raise Refusal(
+            "image_turned", "The jaw is tilted too far. Turn the picture upright and send it again."
+        )
+
+
+def border_not_visible() -> Refusal:
+    return Refusal(
+        "border_not_visible",
+        "The lower border of the jaw is cut off below the premolars. Send a panoramic that shows it.",
+    )
+
+
+def _not_panoramic() -> Refusal:
+    return Refusal(
+        "not_panoramic",
+        "This is not a panoramic radiograph that shows the whole lower jaw. "
+        "Periapical, bitewing and cephalometric films cannot be measured.",
+    )

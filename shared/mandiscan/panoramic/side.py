@@ -1,0 +1,140 @@
+"""Measure one side: find its border, fit a parabola, and take the widths along its normals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mandiscan.errors import Refusal
+from mandiscan.options import Options
+from mandiscan.panoramic import paper
+from mandiscan.panoramic.locate import Located, border_not_visible
+from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins, find_margins
+from mandiscan.panoramic.networks import Array
+from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline, straighten
+from mandiscan.results.findings import SideName
+
+WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
+NORMALS = 128
+MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
+EDGE_CLEARANCE_MM = 0.3
+# The mental foramen is always within this share of the jaw's width from the midline.
+SITE_RANGE = (0.04, 0.32)
+MAX_BORDER_DOUBT_MM = 0.45
+MAX_MARGIN_DOUBT_MM = 0.9
+EROSION_LIMIT = 0.8
+
+
+@dataclass(frozen=True)
+class Cortex:
+    """One side's margins, in pixels: a pair of points on each normal, running toward the chin."""
+
+    site: Array  # (2,)
+    lower: Array  # (n, 2)
+    upper: Array
+    doubt_px: float  # how far the inner margin's other candidates lie
+    eroded: bool
+
+    @property
+    def widths_px(self) -> Array:
+        widths: Array = np.linalg.norm(self.upper - self.lower, axis=1)
+        return widths
+
+
+def measure_side(
+    pixels: Array, located: Located, side: SideName, options: Options, mm_per_px: float
+) -> Cortex:
+    """Raises `Refusal` if this side cannot be measured. Points in `options` are in these `pixels`."""
+    jaw = located.jaw
+    px = 1 / jaw.mm_per_px  # pixels in a strip's mm, so that a stated scale never changes what is traced
+    roi = options.roi_right if side == "right" else options.roi_left
+    aim = _aim(located, side, roi, options.site_right if side == "right" else options.site_left)
+
+    def look(baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
+        strip = straighten(pixels, baseline, along_mm * px, depths_mm * px)
+        return -strip if located.negative else strip
+
+    # The outline can be 4 mm off. A first look finds the true border; the second is square to it.
+    rough = Baseline.fit(jaw.border_near(aim, side, ALONG_MM[-1] * px), aim)
+    first = find_margins(look(rough, ALONG_MM, DEPTHS_MM))
+    border = rough.point(MAP_ALONG_MM * px, first.lower_mm * px)
+    baseline = Baseline.fit(border, rough.origin, (first.visible + 0.01) / (first.lower_doubt_mm + 0.1))
+    margins = find_margins(look(baseline, ALONG_MM, DEPTHS_MM))
+
+    reach_mm = MAP_ALONG_MM[-3] if roi else min(WINDOW_MM / 2 / mm_per_px / px, MAP_ALONG_MM[-3])
+    along_mm = np.linspace(-reach_mm, reach_mm, NORMALS)
+    lower_mm, upper_mm = (
+        np.interp(along_mm, MAP_ALONG_MM, each) for each in (margins.lower_mm, margins.upper_mm)
+    )
+    lower, upper = (baseline.point(along_mm * px, each * px) for each in (lower_mm, upper_mm))
+    usable = _usable(located, margins, along_mm, lower, upper, roi)
+    if options.method == "paper":
+        depths_mm = paper.paper_margins(look(baseline, paper.ALONG_MM, paper.DEPTHS_MM))
+        lower, upper = (
+            baseline.point(along_mm * px, np.interp(along_mm, paper.ALONG_MM, each) * px)
+            for each in depths_mm
+        )
+
+    doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper_doubt_mm).mean())
+    site = lower[usable][np.abs(along_mm[usable]).argmin()]
+    eroded = margins.erosion > EROSION_LIMIT or doubt_mm > MAX_MARGIN_DOUBT_MM
+    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded)
+
+
+def _aim(
+    located: Located, side: SideName, roi: tuple[int, int, int, int] | None, site: tuple[int, int] | None
+) -> Array:
+    """The point of the outline to measure at: the caller's choice, else under the mental foramen."""
+    jaw = located.jaw
+    if roi:
+        x = roi[0] + roi[2] / 2
+        aim = np.array([x, np.interp(x, *jaw.border.T)])
+    elif site:
+        aim = jaw.border[np.linalg.norm(jaw.border - site, axis=1).argmin()]
+    else:
+        return jaw.site(side)
+    from_midline = (jaw.share_across(aim) - 0.5) * (-1 if side == "right" else 1)
+    if not SITE_RANGE[0] < from_midline < SITE_RANGE[1]:
+        raise Refusal(
+            "site_misplaced",
+            f"The place given is not under the {side} premolars or molars. "
+            "The patient's right is on the left of the picture.",
+        )
+    return aim
+
+
+def _usable(
+    located: Located,
+    margins: Margins,
+    along_mm: Array,
+    lower: Array,
+    upper: Array,
+    roi: tuple[int, int, int, int] | None,
+) -> slice:
+    """The longest run of normals whose border is plain to see, in the picture and in the caller's region."""
+    clearance_px = EDGE_CLEARANCE_MM / located.jaw.mm_per_px
+    in_picture = lower[:, 1] < located.box[3] - 1 - clearance_px
+    clear = (margins.visible > 0.5) & (margins.lower_doubt_mm < MAX_BORDER_DOUBT_MM)
+    usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, clear) > 0.5)
+    needed = MIN_WINDOW_MM / (along_mm[1] - along_mm[0])
+    if roi:
+        in_roi = np.all(
+            [(each >= roi[:2]) & (each <= np.add(roi[:2], roi[2:])) for each in (lower, upper)], axis=(0, 2)
+        )
+        if in_roi.sum() < needed:
+            raise Refusal(
+                "site_misplaced",
+                f"The region given must hold at least {MIN_WINDOW_MM} mm of the lower cortex.",
+            )
+        usable &= in_roi
+    runs = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
+    start, stop = max(runs, key=np.ptp, default=(0, 0))
+    if stop - start >= needed:
+        return slice(start, stop)
+    outline_px = located.jaw.border[np.abs(located.jaw.border[:, 0] - lower[NORMALS // 2, 0]).argmin(), 1]
+    if not in_picture.all() or located.box[3] - outline_px < 4 / located.jaw.mm_per_px:
+        raise border_not_visible()
+    raise Refusal(
+        "cortex_not_found",
+        "The lower border of the jaw cannot be made out below the premolars: it is too dark, blurred, "
+        "or hidden by the hyoid bone or a collar. Measure it by eye, or on another panoramic.",
+    )

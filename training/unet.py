@@ -1,0 +1,85 @@
+"""The network that both the locator and the margin model are, with its training loop and export."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mandiscan.panoramic.networks import Array
+
+WEIGHTS = Path(__file__).parents[1] / "shared/mandiscan/panoramic/weights"
+BATCH = 16
+
+
+def _block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class UNet(nn.Module):
+    """Two channels in; `maps` pictures at half the size and `classes` logits for the whole picture out."""
+
+    def __init__(self, maps: int, classes: int, widths: tuple[int, ...] = (16, 32, 48, 64, 64)) -> None:
+        super().__init__()
+        steps = list(zip(widths, widths[1:], strict=False))
+        self.stem = _block(2, widths[0], stride=2, size=5)
+        self.down = nn.ModuleList(nn.Sequential(_block(a, b, stride=2), _block(b, b)) for a, b in steps)
+        self.narrow = nn.ModuleList(_block(b, a, size=1) for a, b in reversed(steps))
+        self.up = nn.ModuleList(_block(a, a) for a, _ in reversed(steps))
+        self.maps = nn.Conv2d(widths[0], maps, 1)
+        self.logits = nn.Conv2d(widths[-1], classes, 1)
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        skips = [self.stem(picture)]
+        for down in self.down:
+            skips.append(down(skips[-1]))
+        features = skips.pop()
+        logits = self.logits(functional.adaptive_avg_pool2d(features, 1)).flatten(1)
+        for narrow, up in zip(self.narrow, self.up, strict=True):
+            features = up(skips.pop() + functional.interpolate(narrow(features), scale_factor=2.0))
+        return self.maps(features), logits
+
+
+def fit(
+    network: UNet,
+    sample: Callable[[np.random.Generator], tuple[Array, ...]],
+    loss: Callable[..., Tensor],
+    steps: int,
+    rate: float = 6e-3,
+) -> None:
+    """Train on fresh samples. Each is (input, *targets); `loss` takes (maps, logits, *targets)."""
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    rng = np.random.default_rng(0)
+    network.to(memory_format=torch.channels_last).train()
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
+    recent = []
+    for step in range(1, steps + 1):
+        columns = zip(*(sample(rng) for _ in range(BATCH)), strict=True)
+        inputs, *targets = (torch.from_numpy(np.stack(column)) for column in columns)
+        with torch.autocast("cpu", torch.bfloat16):
+            maps, logits = network(inputs.contiguous(memory_format=torch.channels_last))
+        error = loss(maps.float(), logits.float(), *targets)
+        optimiser.zero_grad()
+        error.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 2)
+        optimiser.step()
+        schedule.step()
+        recent.append(error.item())
+        if step % 100 == 0:
+            print(f"step {step} of {steps}: loss {np.mean(recent[-100:]):.4f}", flush=True)
+
+
+def export(network: UNet, size: tuple[int, int], path: Path) -> None:
+    network.to(memory_format=torch.contiguous_format).eval()
+    example = (torch.zeros(1, 2, *size),)
+    torch.onnx.export(network, example, path, output_names=["maps", "logits"], opset_version=13, dynamo=False)
+    model = onnx.load(path)
+    onnx.helper.strip_doc_string(model)  # these hold the paths of the machine that trained it
+    onnx.save(model, path)
