@@ -1,6 +1,7 @@
 """Finds a model by its name."""
 
 from functools import cache
+from os.path import isfile
 from pathlib import Path
 
 from mandiscan.classify.model import Model, load_model
@@ -18,7 +19,7 @@ def find_model(kind: Kind, name: str | None) -> Model | None:
 
     This reads files, so a server calls `built_in_model` instead.
     """
-    if name is None or name in BUILT_IN or not (Path(name).suffix or Path(name).is_file()):
+    if name is None or name in BUILT_IN or not isfile(name):  # noqa: PTH113 (Path raises for a long name)
         return built_in_model(kind, name)
     model = load_model(Path(name))
     check_kind(model.name, model.kind, kind)

@@ -44,7 +44,7 @@ def figures(scores: Floats, predicted: Flags, positive: Flags, patients: NDArray
         "lr_positive": _ratio(sensitivity, _proportion(fp, tn)),
         # F1 is 2J / (1 + J), where J = TP / (TP + FP + FN) is a proportion like the others.
         "f1": Estimate(*(2 * j / (1 + j) for j in _proportion(tp, fp + fn))),
-        "auc": _auc(scores, positive, patients),
+        "auc": _auc_estimate(scores, positive, patients),
     }
     return Figures(
         tp=int(tp.sum()),
@@ -54,6 +54,11 @@ def figures(scores: Floats, predicted: Flags, positive: Flags, patients: NDArray
         intervals={name: (_stored(low), _stored(high)) for name, (_, low, high) in estimates.items()},
         **{name: _stored(estimate.value) for name, estimate in estimates.items()},
     )
+
+
+def auc(scores: Floats, positive: Flags) -> float:
+    """The chance that a positive row outscores a negative one. A tie counts as half."""
+    return float(_share_below(scores[positive], scores[~positive]).mean())
 
 
 def _proportion(hits: Floats, misses: Floats) -> Estimate:
@@ -66,16 +71,16 @@ def _proportion(hits: Floats, misses: Floats) -> Estimate:
     return _wilson(share, variance, _patients_worth(rows), rows.sum())
 
 
-def _auc(scores: Floats, positive: Flags, patients: NDArray[np.intp]) -> Estimate:
-    """DeLong's placements, summed by patient as Obuchowski does for clustered data. A tie counts as half."""
+def _auc_estimate(scores: Floats, positive: Flags, patients: NDArray[np.intp]) -> Estimate:
+    """DeLong's placements, summed by patient as Obuchowski does for clustered data."""
     placements = np.empty(len(scores))
     placements[positive] = _share_below(scores[positive], scores[~positive])
     placements[~positive] = 1 - _share_below(scores[~positive], scores[positive])
-    auc = placements[positive].mean()
+    area = placements[positive].mean()
     ill, healthy = positive.sum(), (~positive).sum()
-    influence = np.bincount(patients, (placements - auc) / np.where(positive, ill, healthy))
+    influence = np.bincount(patients, (placements - area) / np.where(positive, ill, healthy))
     fewest = min(_patients_worth(np.bincount(patients[rows])) for rows in (positive, ~positive))
-    return _wilson(auc, (influence**2).sum(), fewest, ill * healthy)
+    return _wilson(area, (influence**2).sum(), fewest, ill * healthy)
 
 
 def _share_below(scores: Floats, others: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The model file: JSON that holds only numbers and words, so loading one can run no code."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -18,6 +19,10 @@ MAX_MODEL_BYTES = 4 * 2**20  # several times the largest file that `mandiscan tr
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"  # no dot and no slash: a name is never a path
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(NAME_PATTERN, text))
 
 
 def measured_features(kind: Kind) -> tuple[int, tuple[str, ...]]:

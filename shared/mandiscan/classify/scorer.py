@@ -72,7 +72,7 @@ class Network(Stored):
 
     def margins(self, x: Floats) -> Floats:
         hidden = _sigmoid(x @ np.array(self.hidden_weights).T + self.hidden_biases)
-        return hidden @ np.array(self.weights) + self.intercept
+        return np.asarray(hidden @ self.weights + self.intercept)
 
 
 class Scaling(Stored):
@@ -89,7 +89,7 @@ class Scaling(Stored):
 
     def apply(self, features: ArrayLike) -> Floats:
         held = np.clip(np.asarray(features, dtype=np.float64), self.low, self.high)
-        return (held - np.array(self.centre)) / np.array(self.spread)
+        return np.asarray((held - self.centre) / self.spread)
 
 
 class Scorer(Stored):

@@ -1,0 +1,147 @@
+"""The models that a clinic has uploaded, and which one is its default for each kind of image."""
+
+from functools import lru_cache
+
+from pydantic import BaseModel, Field
+
+from mandiscan.classify.card import Card
+from mandiscan.classify.catalogue import BUILT_IN, DEFAULTS, built_in_model, check_kind
+from mandiscan.classify.model import Model, check_features, is_name, parse_model
+from mandiscan.errors import Refusal
+from mandiscan.jobs import audit
+from mandiscan.jobs.changes import Change, transact
+from mandiscan.jobs.store import Store
+from mandiscan.options import Kind
+
+MAX_MODELS = 50  # for each clinic: Redis holds them in memory
+
+
+class ModelInfo(BaseModel):
+    """A model without its numbers."""
+
+    name: str
+    kind: Kind
+    built_in: bool = False
+    active: bool = Field(False, description="It judges the clinic's uploads of its kind that name no model.")
+    features_version: int | None = None
+    feature_names: tuple[str, ...] = ()
+    threshold: float | None = None
+    card: Card | None = Field(None, description="Null for `cutoffs`, which are published limits of width.")
+    unusable: str | None = Field(None, description="Why this release refuses the model, if it does.")
+
+
+def choose(store: Store, clinic: str, kind: Kind, name: str | None) -> Model | None:
+    """The model for an analysis; None stands for the cut-offs. A name is never taken for a path."""
+    name = name or store.redis.hget(_active_key(clinic), kind)
+    if name is None or (text := _stored(store, clinic, name)) is None:
+        return built_in_model(kind, name)
+    model = _parse(text)
+    check_kind(model.name, model.kind, kind)
+    return model
+
+
+def exists(store: Store, clinic: str, name: str) -> bool:
+    return name in BUILT_IN or (is_name(name) and bool(store.redis.hexists(_files_key(clinic), name)))
+
+
+def available(store: Store, clinic: str) -> list[ModelInfo]:
+    """The built-in models, then the clinic's own."""
+    infos = []
+    for name, kind in BUILT_IN.items():
+        model = built_in_model(kind, name)
+        infos.append(_info(model) if model else ModelInfo(name=name, kind=kind))
+    infos += [
+        ModelInfo.model_validate_json(text)
+        for _, text in sorted(store.redis.hgetall(_infos_key(clinic)).items())
+    ]
+    active = DEFAULTS | store.redis.hgetall(_active_key(clinic))
+    for info in infos:
+        info.built_in, info.active = info.name in BUILT_IN, active[info.kind] == info.name
+        try:
+            if info.features_version is not None:
+                check_features(info.kind, info.features_version, info.feature_names)
+        except Refusal as refusal:  # it was uploaded to an earlier release
+            info.unusable = refusal.detail
+    return infos
+
+
+def describe(store: Store, clinic: str, name: str) -> ModelInfo:
+    for info in available(store, clinic):
+        if info.name == name:
+            return info
+    raise Refusal("model_not_found", "The clinic has no model of that name.")
+
+
+def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
+    """Whether it is new. Results name their model, so an upload never changes what a name stands for."""
+    text = model.model_dump_json()
+
+    def body(change: Change) -> bool:
+        change.watch(_files_key(clinic))
+        if (stored := _stored(store, clinic, model.name)) == text:
+            return False
+        if stored or model.name in BUILT_IN:
+            raise Refusal(
+                "model_name_taken", "Another model has that name. Train this one with a new --name."
+            )
+        if store.redis.hlen(_files_key(clinic)) >= MAX_MODELS:
+            raise Refusal("too_many_models", f"A clinic may keep {MAX_MODELS} models. Delete one first.")
+        change.write.hset(_files_key(clinic), model.name, text)
+        change.write.hset(_infos_key(clinic), model.name, _info(model).model_dump_json())
+        audit.add(change, clinic, actor, "add_model", model.name)
+        return True
+
+    return transact(store, body)
+
+
+def activate(store: Store, clinic: str, actor: str, name: str) -> None:
+    def body(change: Change) -> None:
+        change.watch(_files_key(clinic))
+        info = describe(store, clinic, name)
+        if info.unusable:
+            raise Refusal("model_incompatible", info.unusable)
+        change.write.hset(_active_key(clinic), info.kind, name)
+        audit.add(change, clinic, actor, "activate_model", name)
+
+    transact(store, body)
+
+
+def remove(store: Store, clinic: str, actor: str, name: str) -> None:
+    def body(change: Change) -> None:
+        change.watch(_files_key(clinic), _active_key(clinic))
+        info = describe(store, clinic, name)
+        if info.built_in:
+            raise Refusal("model_built_in", "A built-in model cannot be deleted.")
+        if info.active:
+            raise Refusal("model_active", "This is the clinic's default model. Activate another first.")
+        change.write.hdel(_files_key(clinic), name)
+        change.write.hdel(_infos_key(clinic), name)
+        audit.add(change, clinic, actor, "delete_model", name)
+
+    transact(store, body)
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> Model:
+    return parse_model(text.encode())
+
+
+def _info(model: Model) -> ModelInfo:
+    return ModelInfo.model_validate(model, from_attributes=True)
+
+
+def _stored(store: Store, clinic: str, name: str) -> str | None:
+    text: str | None = store.redis.hget(_files_key(clinic), name) if is_name(name) else None
+    return text
+
+
+def _files_key(clinic: str) -> str:
+    return f"models:v1:{clinic}:files"
+
+
+def _infos_key(clinic: str) -> str:
+    return f"models:v1:{clinic}:infos"
+
+
+def _active_key(clinic: str) -> str:
+    return f"models:v1:{clinic}:active"

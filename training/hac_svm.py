@@ -1,0 +1,79 @@
+"""Train `hac-svm-simulated` on phantoms whose widths follow published groups.
+
+    python training/hac_svm.py
+
+Run it again whenever `panoramic.FEATURES_VERSION` changes.
+"""
+
+import csv
+import tempfile
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+
+from mandiscan.classify.catalogue import SHIPPED_FOLDER
+from mandiscan.classify.evaluation import Tuning, train
+from mandiscan.classify.loading import load_cohort
+from mandiscan.classify.summary import describe_training
+from mandiscan.errors import Refusal
+from mandiscan.header import Patient
+from mandiscan.options import Options
+from mandiscan.panoramic.pipeline import analyse_radiograph
+from mandiscan.parallel import in_parallel
+from mandiscan.phantoms.panoramic import draw_panoramic
+from mandiscan.reading.images import Radiograph
+
+NAME = "hac-svm-simulated"
+GROUPS = [
+    # A Thai study of 300 (Open Dentistry Journal, 2024).
+    ("osteoporosis", NormalDist(3.14, 0.88)),
+    ("normal", NormalDist(3.84, 0.73)),
+    # Muramatsu et al. 2013. These spreads give their 88.5% sensitivity and 97.3% specificity at 2.7 mm.
+    ("osteoporosis", NormalDist(2.2, 0.42)),
+    ("normal", NormalDist(3.9, 0.62)),
+]
+JAWS_A_GROUP = 100
+MM_PER_PX = 0.1
+UNEVENNESS_MM = (0.03, 0.5)  # wide, and alike in both classes: no study gives it for either
+
+
+def measure(jaw: tuple[int, float]) -> dict[str, float] | None:
+    seed, width_mm = jaw
+    rng = np.random.default_rng(seed)
+    unevenness_mm = min(np.exp(rng.uniform(*np.log(UNEVENNESS_MM))), width_mm / 5)
+    phantom = draw_panoramic(width_mm, seed=seed, mm_per_px=MM_PER_PX, unevenness_mm=unevenness_mm)
+    try:
+        result = analyse_radiograph(Radiograph(phantom.pixels), Patient(), Options(mm_per_px=MM_PER_PX))
+    except Refusal:
+        return None
+    return result.features.model_dump()
+
+
+def main() -> None:
+    # Evenly spaced quantiles follow a distribution more closely than as many random draws.
+    shares = (np.arange(JAWS_A_GROUP) + 0.5) / JAWS_A_GROUP
+    jaws = [(label, group.inv_cdf(share)) for label, group in GROUPS for share in shares]
+    measured = in_parallel(
+        measure, [(seed, width_mm) for seed, (_, width_mm) in enumerate(jaws)], progress=True
+    )
+    rows = [
+        {"patient_id": number, "label": jaws[number][0], **features}
+        for number, features in enumerate(measured)
+        if features
+    ]
+    print(f"{len(rows)} of {len(jaws)} phantoms were measured.\n")
+    with tempfile.NamedTemporaryFile("w", newline="") as table:
+        writer = csv.DictWriter(table, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+        table.flush()
+        cohort = load_cohort(Path(table.name))
+    trained_on = f"{len(rows)} simulated jaws whose widths follow two published studies; no real patients"
+    model = train(cohort, Tuning(), name=NAME, trained_on=trained_on, simulated=True)
+    model.save(SHIPPED_FOLDER / f"{NAME}.json")
+    print(describe_training(model, cohort))
+
+
+if __name__ == "__main__":
+    main()
