@@ -10,4 +10,4 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.outside"]
+pytest_plugins = ["tests.support.outside", "tests.support.service"]

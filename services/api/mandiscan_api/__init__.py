@@ -1,0 +1,1 @@
+"""The HTTP API. It streams files to storage and never decodes a pixel."""

@@ -1,0 +1,104 @@
+"""The application: its routes, its middleware and its OpenAPI document."""
+
+import asyncio
+import gc
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import APIRouter, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+
+from mandiscan.jobs.store import Store
+from mandiscan.results.findings import NOTICE
+from mandiscan.settings import Settings
+from mandiscan_api import problems
+from mandiscan_api.envelope import Envelope
+from mandiscan_api.routes import accounts, analyses, destinations, health, intake, metrics, reports, stow
+from mandiscan_api.waiting import Events
+
+OPEN_ROUTERS: list[APIRouter] = [
+    health.router,
+]
+ROUTERS: list[APIRouter] = [
+    analyses.router,
+    stow.router,
+    intake.router,
+    destinations.router,
+    accounts.router,
+    metrics.router,
+    reports.router,  # last, since it takes any name under an analysis
+]
+
+DESCRIPTION = f"""
+Measures mandibular cortical width on dental panoramics, and looks for bone changes in CBCT scans. {NOTICE}
+
+1. Press **Authorize** and paste an API key (`mandiscan keys create` makes one).
+2. Send an image to `POST /v1/analyses`. With `wait=30` the answer holds the result.
+3. Fetch `overlay.png` or `report.pdf` from the analysis's address.
+
+Points are `[x, y]` in pixels of the upload, shown upright. `right` and `left` are the patient's.
+Errors are RFC 9457 problem documents with a stable `code`.
+"""
+# Longer than a proxy's or client's own, so that it is never we who close a connection that they are reusing.
+KEEP_ALIVE_S = 75
+SHUTDOWN_S = 3
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    relay = asyncio.create_task(app.state.events.relay(app.state.store.settings))
+    yield
+    relay.cancel()
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPIOffline(
+        title="Mandiscan",
+        version=version("mandiscan"),
+        description=DESCRIPTION,
+        lifespan=_lifespan,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.store = Store(settings)
+    app.state.events = Events()
+    app.state.paid_until = {}
+    app.state.noted = None, set()
+
+    for router in OPEN_ROUTERS:
+        app.include_router(router)
+    for router in ROUTERS:
+        app.include_router(router, responses=problems.documented(401, 403, 422, 429, 503))
+    problems.install(app)
+    app.add_middleware(Envelope)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
+            expose_headers=["Location", "Retry-After", "Content-Disposition"],
+        )
+    # Made now, not for the first caller: it also makes FastAPI build each route's validators.
+    app.openapi()["components"]["schemas"]["ProblemDocument"] = problems.ProblemDocument.model_json_schema()
+    return app
+
+
+def run(settings: Settings, listener: socket.socket) -> None:
+    app = create_app(settings)
+    app.state.store.warm_up()
+    gc.freeze()  # or a full collection would walk every imported module in the middle of a request
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=SHUTDOWN_S,
+    )
+    uvicorn.Server(config).run([listener])

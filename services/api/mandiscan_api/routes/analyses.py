@@ -1,0 +1,119 @@
+"""Submit, poll, list and delete."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from mandiscan.jobs import erasure, idempotency, index, records
+from mandiscan.jobs.changes import Change, transact
+from mandiscan.jobs.index import Search
+from mandiscan.jobs.records import Analysis, Record
+from mandiscan.jobs.submission import submit
+from mandiscan_api import forms
+from mandiscan_api.access import Admin, Caller, Shown, StoreDep, Submitter, Visible, note_reading, only_sender
+from mandiscan_api.bodies import receiving
+from mandiscan_api.problems import documented
+from mandiscan_api.waiting import MAX_WAIT_S, until_ended
+
+router = APIRouter(prefix="/v1/analyses", tags=["Analyses"])
+
+Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        allow_inf_nan=False,
+        description=f"Answer when the analysis ends, or after this many seconds (at most {MAX_WAIT_S}).",
+    ),
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        max_length=255,
+        description="Any unique text. For a day, the same request sent with the same text and API key "
+        "returns the first analysis instead of making another.",
+    ),
+]
+
+
+class Page(BaseModel):
+    items: list[Analysis]
+    next: str | None = Field(description="Send as `cursor` for the next page. Null on the last.")
+
+
+async def answer(request: Request, response: Response, record: Record, wait_s: float) -> Analysis:
+    """The answer to a submission: 202, or 200 if the caller waited and it has ended."""
+    record = await until_ended(request, record, wait_s)
+    response.status_code = 200 if wait_s and record.ended else 202
+    response.headers["Location"] = f"{router.prefix}/{record.id}"
+    return record.public()
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_description="The files are safe, and the analysis will end. Poll its `Location`.",
+    responses={200: {"model": Analysis, "description": "It ended within `wait`."}}
+    | documented(400, 404, 408, 413, 507),
+    openapi_extra=forms.openapi(),
+)
+async def submit_analysis(
+    request: Request,
+    response: Response,
+    key: Submitter,
+    store: StoreDep,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Analysis:
+    """Send one panoramic (PNG, JPEG, TIFF or DICOM) or one CBCT scan (its DICOM files, or a ZIP).
+
+    Use form data with one or more `file` parts and the options as fields, or send one file as the whole body
+    with the options in the query. An image that cannot be measured ends as `failed`, with the reason.
+    """
+    async with receiving(store, digest=bool(idempotency_key)) as upload:
+        form = await forms.read_form(request, upload)
+        options = forms.parse_options(form.fields)
+
+        def body(change: Change) -> Record:
+            promise = idempotency.promise(key, idempotency_key, form.files, options)
+            if promise and (earlier := idempotency.earlier(change, promise)):
+                return earlier
+            record = submit(
+                change,
+                clinic=key.clinic,
+                sender=key.id,
+                files=form.files,
+                options=options,
+                file_name=form.file_name,
+                idempotency=promise.redis_key if promise else None,
+            )
+            if promise:
+                idempotency.remember(change, promise, record)
+            return record
+
+        await run_in_threadpool(upload.sync)
+        record = await run_in_threadpool(transact, store, body)
+    return await answer(request, response, record, wait)
+
+
+@router.get("")
+def list_analyses(request: Request, key: Caller, store: StoreDep, search: Annotated[Search, Query()]) -> Page:
+    """The clinic's analyses, newest first. Every filter that is given must match."""
+    ids, cursor = index.find(store, key.clinic, search, only_sender(key))
+    found = records.read_many(store, ids)
+    if found:
+        note_reading(request, key, "listed", ",".join(record.id for record in found))
+    return Page(items=[record.public() for record in found], next=cursor)
+
+
+@router.get("/{id}", responses=documented(404))
+async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analysis:
+    """The analysis, with its `result` or `error` once it has ended."""
+    return (await until_ended(request, record, wait)).public()
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404))
+def delete_analysis(key: Admin, record: Visible, store: StoreDep) -> None:
+    """Erase the record and every file, also in mid-analysis. Only the audit trail keeps its id."""
+    erasure.delete(store, record.id, key.id)

@@ -1,0 +1,66 @@
+"""The whole service's figures, for Prometheus. Every API gives the same ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from mandiscan.jobs import holds, metrics, queues
+from mandiscan.jobs.storage import storage_faults
+from mandiscan.jobs.store import Store
+from mandiscan_api.access import Reader, StoreDep
+
+router = APIRouter(tags=["Operations"])
+
+
+@dataclass(frozen=True)
+class ServiceCollector(Collector):
+    store: Store
+
+    def collect(self) -> Iterator[Metric]:
+        store = self.store
+        depth = GaugeMetricFamily("mandiscan_queue_depth", "Jobs waiting.", labels=["queue"])
+        oldest = GaugeMetricFamily("mandiscan_oldest_waiting_seconds", "The longest wait.", labels=["queue"])
+        for queue in queues.QUEUES:
+            depth.add_metric([queue], queues.depth(store, (queue,)))
+            oldest.add_metric([queue], queues.oldest_wait_s(store, queue))
+        yield from (depth, oldest, self._outcomes(), self._stages())
+        yield GaugeMetricFamily(
+            "mandiscan_workers", "Workers that are ready.", len(metrics.workers_alive(store))
+        )
+        used = int(store.redis.get(holds.USED_BYTES) or 0)
+        yield GaugeMetricFamily("mandiscan_storage_used_bytes", "Uploads and reports in storage.", used)
+        with storage_faults():
+            free = store.storage.free_bytes()
+        if free is not None:
+            yield GaugeMetricFamily("mandiscan_storage_free_bytes", "Room left on the storage disk.", free)
+
+    def _outcomes(self) -> Metric:
+        family = CounterMetricFamily("mandiscan_analyses", "Analyses ended.", labels=["kind", "outcome"])
+        for labels, count in sorted(self.store.redis.hgetall(metrics.OUTCOMES).items()):
+            family.add_metric(labels.split(), int(count))
+        return family
+
+    def _stages(self) -> Metric:
+        family = HistogramMetricFamily(
+            "mandiscan_stage_seconds", "Time in a stage.", labels=["kind", "stage"]
+        )
+        stored = self.store.redis.hgetall(metrics.STAGES)
+        for labels in sorted({name.rpartition(" ")[0] for name in stored}):
+            counts = accumulate(int(stored.get(f"{labels} {edge}", 0)) for edge in metrics.BUCKETS_S)
+            buckets = list(zip(map(floatToGoString, metrics.BUCKETS_S), counts, strict=True))
+            family.add_metric(labels.split(), buckets, float(stored[f"{labels} sum"]))
+        return family
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(_: Reader, store: StoreDep) -> Response:
+    """Queue depth, the oldest waiting job, stage times, outcomes and disk use, in Prometheus's format."""
+    return Response(generate_latest(ServiceCollector(store)), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,84 @@
+"""An analysis's pictures and documents."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from mandiscan.jobs import reports
+from mandiscan.jobs.records import Record
+from mandiscan_api.access import Shown
+from mandiscan_api.problems import Problem, documented
+from mandiscan_api.waiting import next_event
+
+router = APIRouter(prefix="/v1/analyses/{id}", tags=["Reports"])
+
+MAIN_REPORTS = {
+    "overlay.png": "The image with what was measured drawn on it.",
+    "report.pdf": "One page for the physician. A failed analysis has one too, which says why.",
+    "sr.dcm": "A DICOM structured report (TID 1500).",
+}
+OtherName = Annotated[
+    str,
+    Path(
+        description="`preview.jpg`; for a scan `lines.csv`, `slices.jpg`, `arch.jpg` or `viewer.json`.",
+        examples=["preview.jpg"],
+    ),
+]
+
+
+def _media_type(name: str) -> str:
+    return reports.MEDIA_TYPES[name.rpartition(".")[2]]
+
+
+async def report_response(request: Request, record: Record, name: str) -> Response:
+    if not re.fullmatch(reports.NAME_PATTERN, name):
+        raise reports.no_such_report()
+    if not record.ended:
+        raise Problem(
+            409, "not_ended", "The analysis has not ended yet. Poll it with `wait`, then ask again."
+        )
+    store = request.app.state.store
+    deadline = time.monotonic() + reports.PATIENCE_S
+    with request.app.state.events.listening(reports.topic(record.id, name)) as heard:
+        while (data := await run_in_threadpool(reports.stored_or_request, store, record.id, name)) is None:
+            if time.monotonic() > deadline:
+                raise reports.too_slow()
+            if payload := await next_event(heard, reports.ASK_AGAIN_S):
+                reports.raise_announced(payload)
+    saved_as = {"Content-Disposition": f'inline; filename="mandiscan-{record.id}-{name}"'}
+    return Response(data, media_type=_media_type(name), headers=saved_as)
+
+
+def _responses(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    content: dict[str, Any] = {media_type.partition(";")[0]: {} for media_type in media_types}
+    rendered = {"description": "The file. The first request waits while it is rendered.", "content": content}
+    return {200: rendered, **documented(404, 409, 410, 507)}
+
+
+def _route_for(name: str) -> Callable[..., Awaitable[Response]]:
+    async def get_report(request: Request, record: Shown) -> Response:
+        return await report_response(request, record, name)
+
+    return get_report
+
+
+for _name, _description in MAIN_REPORTS.items():
+    router.add_api_route(
+        f"/{_name}",
+        _route_for(_name),
+        name=f"get_{_name.partition('.')[0]}",
+        summary=f"Get {_name}",
+        description=_description,
+        response_class=Response,
+        responses=_responses(_media_type(_name)),
+    )
+
+
+@router.get("/{name}", response_class=Response, responses=_responses(*reports.MEDIA_TYPES.values()))
+async def get_other_file(request: Request, record: Shown, name: OtherName) -> Response:
+    """The other files that are made from an analysis."""
+    return await report_response(request, record, name)

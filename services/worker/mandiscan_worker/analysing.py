@@ -1,0 +1,165 @@
+"""One attempt at one analysis."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from celery.exceptions import SoftTimeLimitExceeded
+from redis import RedisError
+
+from mandiscan.analysis import examine
+from mandiscan.errors import Refusal
+from mandiscan.header import Header
+from mandiscan.jobs import leases, metrics, models, reports, units
+from mandiscan.jobs.changes import Change
+from mandiscan.jobs.records import Failure, Progress, Record
+from mandiscan.jobs.storage import storage_faults
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.logs import fields
+
+log = logging.getLogger(__name__)
+
+# How often progress is shown and the lease renewed. A panoramic ends before the first time.
+BEAT_S = 0.4
+STORAGE_PAUSE_S = 1
+TOO_SLOW = Failure(
+    code="time_limit",
+    detail="The file took longer to analyse than this server allows. It may be damaged: export it again.",
+)
+TOO_BIG = Failure(
+    code="memory_limit",
+    detail="The file needs more memory than this server allows. Export a smaller field or coarser voxels.",
+)
+OUR_FAULT = Failure(
+    code="internal_error", detail="The analysis failed through a fault of ours. Tell the administrator."
+)
+
+
+class Abandoned(BaseException):
+    """The analysis was deleted or given to another worker. Not an Exception: a reader would swallow that."""
+
+
+class WrongQueue(BaseException):
+    """A small single file turned out to be a scan, and must not keep panoramics waiting."""
+
+
+class Attempt:
+    """Fills in its own copy of the record, and passes what it learns to the stored one while it owns that."""
+
+    def __init__(self, store: Store, record: Record) -> None:
+        self.store, self.record = store, record
+        self.stage_starts = {"reading": time.perf_counter()}
+        self.lost = False
+        self.done = threading.Event()
+
+    def run(self) -> None:
+        beat = threading.Thread(target=self._beat, daemon=True)
+        beat.start()
+        try:
+            self._settle(self._outcome())
+        except Abandoned:
+            log.info("attempt abandoned", extra=fields(analysis=self.record.id))
+        finally:
+            self.done.set()
+            beat.join()
+
+    def _outcome(self) -> Callable[[Change, Record], None]:
+        try:
+            self._examine()
+        except WrongQueue:
+            self.record.queue = "cbct"
+            return self._give_back
+        except Exception as error:
+            if isinstance(error, RedisError | Unavailable) and not _caused_by(error, FileNotFoundError):
+                log.warning("attempt put off", exc_info=True, extra=fields(analysis=self.record.id))
+                time.sleep(STORAGE_PAUSE_S)
+                return self._give_back
+            self.record.result, self.record.error = None, failure_of(error)
+        return self._end
+
+    def _examine(self) -> None:
+        store, record = self.store, self.record
+        with ExitStack() as stack:
+            with storage_faults():
+                paths = stack.enter_context(store.storage.local_paths([file.name for file in record.files]))
+            found = examine(
+                paths,
+                record.options,
+                units=units.for_analysis(store, record),
+                models=partial(models.choose, store, record.clinic),
+                on_header=self._on_header,
+                on_progress=self._on_progress,
+            )
+        record.result, record.patient, record.study = found.result, found.header.patient, found.header.study
+        if found.evidence:
+            record.evidence = f"evidence-{record.owner}"
+            reports.keep(store, record.id, record.evidence, found.evidence)
+
+    def _on_header(self, header: Header) -> None:
+        self.record.patient, self.record.study = header.patient, header.study
+        if header.study.modality == "CT" and self.record.queue != "cbct":
+            raise WrongQueue
+
+    def _on_progress(self, stage: str, share: float) -> None:
+        if self.lost:
+            raise Abandoned
+        self.stage_starts.setdefault(stage, time.perf_counter())
+        self.record.progress = Progress(stage=stage, share=round(share, 3))
+
+    def _beat(self) -> None:
+        def renew(change: Change, stored: Record) -> None:
+            self._copy(stored, "patient", "study", "progress")
+            leases.renew(change, stored)
+
+        while not self.lost and not self.done.wait(BEAT_S):
+            with suppress(RedisError, Unavailable):
+                self.lost = not leases.while_owned(self.store, self.record, renew)
+
+    def _end(self, change: Change, stored: Record) -> None:
+        self._copy(stored, "patient", "study", "result", "error", "evidence")
+        ends = [*self.stage_starts.values(), time.perf_counter()][1:]
+        for (stage, start), end in zip(self.stage_starts.items(), ends, strict=True):
+            metrics.observe(change, stored.queue, stage, end - start)
+        leases.end(change, stored)
+
+    def _give_back(self, change: Change, stored: Record) -> None:
+        self._copy(stored, "patient", "study", "queue")
+        stored.attempts -= 1  # the file is not to blame
+        leases.requeue(change, stored)
+
+    def _copy(self, stored: Record, *names: str) -> None:
+        for name in names:
+            setattr(stored, name, getattr(self.record, name))
+
+    def _settle(self, action: Callable[[Change, Record], None]) -> None:
+        """Wait for Redis if need be. Nothing is written twice, since the first time clears the token."""
+        while True:
+            with suppress(RedisError, Unavailable, SoftTimeLimitExceeded):
+                if not leases.while_owned(self.store, self.record, action):
+                    raise Abandoned
+                return
+            time.sleep(BEAT_S)
+
+
+def _caused_by(error: BaseException | None, kind: type[BaseException]) -> bool:
+    return error is not None and (isinstance(error, kind) or _caused_by(error.__context__, kind))
+
+
+def failure_of(error: Exception) -> Failure:
+    # A reader takes any error from a decoder for a damaged file, so look behind its refusal.
+    if _caused_by(error, SoftTimeLimitExceeded):
+        return TOO_SLOW
+    if _caused_by(error, MemoryError):
+        return TOO_BIG
+    if isinstance(error, Refusal):
+        return Failure(code=error.code, detail=error.detail)
+    log.error("task failed", exc_info=error)
+    return OUR_FAULT
+
+
+def analyse(store: Store, id: str) -> None:
+    if record := leases.claim(store, id):
+        Attempt(store, record).run()

@@ -1,0 +1,115 @@
+"""A Celery pool for each queue, so that no kind of work waits behind another, and the sweeper beside them."""
+
+import gc
+import logging
+import os
+import resource
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from multiprocessing.sharedctypes import RawArray
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+from redis import RedisError
+
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.settings import MB, Settings
+from mandiscan.supervision import supervise
+from mandiscan_worker.analysing import analyse
+from mandiscan_worker.rendering import render
+from mandiscan_worker.sweeper import Sweeper
+from mandiscan_worker.warming import warm_up
+
+log = logging.getLogger(__name__)
+
+# A job that ignores its time limit, in a decoder's C code, is killed this much later.
+KILL_AFTER_S = 5
+REPORT_TIME_LIMIT_S = 60
+# A job that has not ended this long after SIGTERM is left to its lease. Docker waits 10 s.
+GRACE_S = 5
+
+
+@dataclass(frozen=True)
+class Pool:
+    queue: str
+    processes: int
+    time_limit_s: int
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def run(settings: Settings, name: str) -> None:
+    # Once, before any fork: every process starts warm, shares the pages, and is replaced in milliseconds.
+    warm_up()
+    gc.freeze()
+    processes = settings.workers or min(usable_cores(), 8)
+    pools = [
+        Pool("panoramic", processes, settings.panoramic_time_limit_s),
+        Pool("cbct", max(processes // 2, 1), settings.cbct_time_limit_s),
+        Pool("reports", max(processes // 2, 2), REPORT_TIME_LIMIT_S),
+    ]
+    ready = RawArray("b", len(pools))
+    parts: dict[str, Callable[[], None]] = {
+        pool.queue: partial(_run_pool, settings, pool, partial(ready.__setitem__, number))
+        for number, pool in enumerate(pools)
+    }
+    parts["sweeper"] = lambda: Sweeper(Store(settings), name, lambda: all(ready)).run()
+    supervise(parts, grace_s=GRACE_S)
+
+
+def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None]) -> None:
+    set_ready(False)
+    parent = Store(settings)
+    parent.wait_for_redis()
+    app = parent.celery
+    app.conf.update(
+        task_acks_late=True,  # with a prefetch of 1, a message stays in the queue until a process is free
+        worker_prefetch_multiplier=1,
+        task_soft_time_limit=pool.time_limit_s,
+        task_time_limit=pool.time_limit_s + KILL_AFTER_S,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+        # Celery would wait up to 30 s between tries. Exiting and being forked again is quicker and cleaner.
+        broker_connection_retry=False,
+        broker_connection_retry_on_startup=False,
+    )
+
+    @cache
+    def own_store() -> Store:  # first called in a pool's child
+        return Store(settings)
+
+    def register(task: Callable[..., None]) -> None:
+        def run_task(*arguments: str) -> None:
+            try:
+                task(own_store(), *arguments)
+            except (RedisError, Unavailable):
+                log.warning("task lost Redis; it will be sent again")
+
+        app.task(run_task, name=task.__name__, shared=False)
+
+    def prepare_child(**_: object) -> None:
+        own_store().answers()
+        if sys.platform == "linux":
+            resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * MB,) * 2)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the patient's images
+
+    register(analyse)
+    register(render)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps ours
+    signals.worker_process_init.connect(prepare_child, weak=False)
+    signals.worker_ready.connect(lambda **_: set_ready(True), weak=False)
+    warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; only JSON is accepted
+    app.Worker(
+        hostname=pool.queue,
+        queues=[pool.queue],
+        concurrency=pool.processes,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()

@@ -1,0 +1,118 @@
+"""Which function makes which report, and from what."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from mandiscan.errors import Refusal
+from mandiscan.jobs import records, reports
+from mandiscan.jobs.leases import WORKER_LOST
+from mandiscan.jobs.records import Record
+from mandiscan.jobs.storage import storage_faults
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.reading import read
+from mandiscan.reading.images import Radiograph, Volume
+from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay
+from mandiscan.results.cbct import CbctResult
+from mandiscan.results.panoramic import PanoramicResult
+from mandiscan_worker import documents
+from mandiscan_worker.analysing import OUR_FAULT, TOO_BIG, TOO_SLOW, failure_of
+
+# Files that harmed an analysis are not opened again for a picture.
+HARMFUL = (WORKER_LOST.code, TOO_SLOW.code, TOO_BIG.code)
+
+
+class Material:
+    """What reports are made from. Each part is fetched when it is first needed."""
+
+    def __init__(self, store: Store, record: Record, stack: ExitStack) -> None:
+        self.store, self.record, self._stack = store, record, stack
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        self._check_kept()
+        with storage_faults():
+            names = [file.name for file in self.record.files]
+            return self._stack.enter_context(self.store.storage.local_paths(names))
+
+    @cached_property
+    def image(self) -> Radiograph | Volume:
+        if self.record.error and self.record.error.code in HARMFUL:
+            raise reports.no_such_report()
+        return read(self.paths, self.record.options)
+
+    @cached_property
+    def evidence(self) -> bytes:
+        self._check_kept()
+        evidence = self.record.evidence and reports.stored(self.store, self.record.id, self.record.evidence)
+        if not evidence:
+            raise reports.no_such_report()
+        return evidence
+
+    def report(self, name: str) -> bytes:
+        if kept := reports.stored(self.store, self.record.id, name):
+            return kept
+        for pattern, renderer in RENDERERS.items():
+            if match := re.fullmatch(pattern, name):
+                data = renderer(self, *match.groups())
+                reports.keep(self.store, self.record.id, name, data)
+                return data
+        raise reports.no_such_report()
+
+    def _check_kept(self) -> None:
+        if not self.record.images_kept:
+            raise Refusal("images_expired", "The images were erased when their retention time passed.")
+
+
+def _of_scan(draw: Callable[[bytes, CbctResult], bytes]) -> Callable[[Material], bytes]:
+    def render(material: Material) -> bytes:
+        if not isinstance(material.record.result, CbctResult):
+            raise reports.no_such_report()
+        return draw(material.evidence, material.record.result)
+
+    return render
+
+
+def _radiograph(material: Material) -> Radiograph:
+    if isinstance(material.record.result, CbctResult) or not isinstance(material.image, Radiograph):
+        raise reports.no_such_report()
+    return material.image
+
+
+def _overlay(material: Material) -> bytes:
+    if isinstance(material.record.result, PanoramicResult):
+        return panoramic_overlay.draw_overlay(_radiograph(material), material.record.result)
+    return _of_scan(cbct_overlay.draw_overlay)(material)
+
+
+RENDERERS: dict[str, Callable[..., bytes]] = {
+    r"overlay\.png": _overlay,
+    r"preview\.jpg": lambda material: panoramic_overlay.draw_preview(_radiograph(material)),
+    r"report\.pdf": documents.pdf,
+    r"sr\.dcm": documents.structured_report,
+    r"overlay\.dcm": documents.secondary_capture,
+    r"report\.dcm": documents.encapsulated_pdf,
+    r"lines\.csv": _of_scan(cbct_lines.write_lines),
+    r"slices\.jpg": _of_scan(cbct_viewer.draw_slices),
+    r"arch\.jpg": _of_scan(cbct_viewer.draw_arches),
+    r"viewer\.json": _of_scan(cbct_viewer.describe_viewer),
+}
+
+
+def render(store: Store, id: str, name: str) -> None:
+    """Put a report in storage, and tell those who wait for it how that went."""
+    problem: Refusal | Unavailable | None = None
+    try:
+        record = records.read(store, id)
+        if record is None or not record.ended:
+            raise reports.no_such_report()
+        with ExitStack() as stack:
+            Material(store, record, stack).report(name)
+    except Unavailable as error:
+        problem = error
+    except Exception as error:
+        failure = failure_of(error)
+        problem = (Unavailable if failure is OUR_FAULT else Refusal)(failure.code, failure.detail)
+    reports.announce(store, id, name, problem)

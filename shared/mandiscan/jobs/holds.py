@@ -1,0 +1,78 @@
+"""Who needs which stored file. A file that nobody holds is erased.
+
+That one rule removes half-written uploads, parts that were not wanted, and the files of deleted analyses,
+and lets a re-run share its original's files.
+"""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from mandiscan.jobs import due
+from mandiscan.jobs.changes import Change
+from mandiscan.jobs.storage import storage_faults
+from mandiscan.jobs.store import Store
+
+USED_BYTES = "stored-bytes"
+
+_RELEASE = """
+for _, name in ipairs(ARGV) do
+  if redis.call('HINCRBY', KEYS[1], name, -1) <= 0 then redis.call('HDEL', KEYS[1], name) end
+end
+"""
+_ACCOUNT = """
+redis.call('INCRBY', KEYS[2], ARGV[2] - (redis.call('HGET', KEYS[1], ARGV[1]) or 0))
+if ARGV[2] == '0' then redis.call('HDEL', KEYS[1], ARGV[1])
+else redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) end
+"""
+
+
+class StoredFile(BaseModel, frozen=True):
+    name: str
+    size: int = 0
+    sha256: str | None = None
+    archive: bool = False
+
+
+def whole_folder(folder: str) -> StoredFile:
+    """Stands for every file that is or will be in a folder."""
+    return StoredFile(name=f"{folder}/*")
+
+
+def writing_key(folder: str) -> str:
+    return f"writing:{folder}"
+
+
+def hold(change: Change, files: Iterable[StoredFile]) -> None:
+    for file in files:
+        change.write.hincrby(f"holds:{file.name.rpartition('/')[0]}", file.name)
+
+
+def release(change: Change, files: Iterable[StoredFile]) -> list[str]:
+    """Let go of files, and return the folders that the sweeper will now tidy."""
+    by_folder: dict[str, list[str]] = {}
+    for file in files:
+        by_folder.setdefault(file.name.rpartition("/")[0], []).append(file.name)
+    for folder, names in by_folder.items():
+        change.write.eval(_RELEASE, 1, f"holds:{folder}", *names)
+        due.schedule(change, "tidy", folder)
+    return list(by_folder)
+
+
+def tidy(store: Store, folder: str) -> float | None:
+    """Erase a folder's unheld files and count the rest. While it is being written, say when to come back."""
+    writing_ms = store.redis.pttl(writing_key(folder))
+    if writing_ms > 0:
+        return float(writing_ms / 1000)
+    held = set(store.redis.hkeys(f"holds:{folder}"))
+    with storage_faults():
+        if held:
+            sizes = store.storage.sizes(folder)
+            unheld = set() if whole_folder(folder).name in held else sizes.keys() - held
+            store.storage.remove(sorted(unheld))
+            used = sum(size for name, size in sizes.items() if name not in unheld)
+        else:
+            store.storage.remove_folder(folder)
+            used = 0
+    store.redis.eval(_ACCOUNT, 2, "folder-bytes", USED_BYTES, folder, used)
+    return None

@@ -1,0 +1,162 @@
+"""An analysis, as clients see it and as Redis keeps it."""
+
+import secrets
+import time
+import zlib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, PrivateAttr
+
+from mandiscan.header import Patient, Study
+from mandiscan.jobs import due, holds, index, queues
+from mandiscan.jobs.changes import Change
+from mandiscan.jobs.holds import StoredFile
+from mandiscan.jobs.queues import Queue
+from mandiscan.jobs.store import Store
+from mandiscan.options import Options
+from mandiscan.results import Result
+
+Status = Literal["queued", "running", "succeeded", "failed"]
+Source = Literal["rest", "stow", "cstore", "rerun"]
+ID_PATTERN = "^[0-9a-f]{32}$"
+# Carries the id of each analysis that ends or is deleted, and the name of each report that is rendered.
+EVENTS = "events"
+# Ended analyses whose images are kept, by the time they ended.
+KEPT = "kept"
+UNSCRUBBED = "unscrubbed"
+
+
+class Failure(BaseModel):
+    code: str = Field(description="Stable. `internal_error` and `worker_lost` mean that the fault is ours.")
+    detail: str = Field(description="The cause, and what to do.")
+
+
+class Progress(BaseModel):
+    stage: str = Field(description="`reading` or `measuring`.")
+    share: float = Field(description="How much of this stage is done, from 0 to 1.")
+
+
+class ChangedOption(BaseModel):
+    option: str
+    before: Any
+    after: Any
+
+
+class Delivery(BaseModel):
+    """The state of this analysis's reports at one of the clinic's destinations."""
+
+    destination: str
+    state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
+    attempts: int = 0
+    sent: list[str] = Field([], description="The DICOM reports that the destination has confirmed.")
+    error: str | None = Field(None, description="Why the last attempt failed, or why there will be no more.")
+    delivered_at: datetime | None = None
+
+
+class Analysis(BaseModel):
+    id: str
+    status: Status = "queued"
+    created_at: datetime
+    ended_at: datetime | None = None
+    source: Source = Field("rest", description="How the images arrived.")
+    reference: str | None = Field(None, description="The caller's own identifier.")
+    file_name: str | None = Field(None, description="The first file's name, as it was sent.")
+    file_count: int = 0
+    options: Options = Options()
+    patient: Patient = Patient()
+    study: Study = Study()
+    progress: Progress | None = Field(None, description="Set while the analysis runs.")
+    result: Result | None = Field(None, description="Set once it has succeeded.")
+    error: Failure | None = Field(None, description="Set once it has failed.")
+    rerun_of: str | None = Field(None, description="The analysis whose images this one measures again.")
+    changed: list[ChangedOption] = Field([], description="How the options differ from that one's.")
+    supersedes: str | None = Field(None, description="The analysis that this one replaces.")
+    superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
+    deliveries: list[Delivery] = []
+    images_kept: bool = Field(True, description="False once the retention time has passed.")
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("succeeded", "failed")
+
+
+class Record(Analysis):
+    version: Literal[1] = 1
+    clinic: str
+    sender: str  # a key's id, or a calling AE title
+    files: list[StoredFile] = []
+    queue: Queue = "panoramic"
+    attempts: int = 0
+    owner: str | None = None  # the token of the one attempt that may write the outcome
+    evidence: str | None = None
+    idempotency: str | None = None  # the Redis key that leads a retry here
+    notes: dict[str, str] = {}
+
+    _indexed: frozenset[str] = PrivateAttr(frozenset())
+
+    @property
+    def reports_folder(self) -> str:
+        return f"reports/{self.id}"
+
+    def public(self) -> Analysis:
+        return Analysis.model_construct(**{name: getattr(self, name) for name in Analysis.model_fields})
+
+
+def new_id() -> str:
+    """Ids sort by time, so the index needs no other order."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+def encode(record: Record) -> bytes:
+    # Results live in Redis's memory, and are mostly digits.
+    return zlib.compress(record.model_dump_json().encode(), 1)
+
+
+def decode(stored: bytes) -> Record:
+    return Record.model_validate_json(zlib.decompress(stored))
+
+
+def read_many(store: Store, ids: Sequence[str]) -> list[Record]:
+    if not ids:
+        return []
+    found = store.redis.execute_command("MGET", *(f"analysis:{id}" for id in ids), NEVER_DECODE=True)
+    return [decode(stored) for stored in found if stored]
+
+
+def read(store: Store, id: str) -> Record | None:
+    return next(iter(read_many(store, [id])), None)
+
+
+def load(change: Change, id: str) -> Record | None:
+    """Read a record in order to change it."""
+    change.watch(f"analysis:{id}")
+    record = read(change.store, id)
+    if record:
+        record._indexed = index.terms(record)
+    return record
+
+
+def save(change: Change, record: Record) -> None:
+    change.write.set(f"analysis:{record.id}", encode(record))
+    terms = index.terms(record)
+    index.update(change, record, old=record._indexed, new=terms)
+    record._indexed = terms
+
+
+def erase(change: Change, record: Record) -> list[str]:
+    """Remove every trace of a loaded record. Returns the folders that the sweeper will now tidy."""
+    change.write.delete(f"analysis:{record.id}", *filter(None, [record.idempotency]))
+    index.update(change, record, old=record._indexed, new=frozenset())
+    queues.dequeue(change, record.queue, record.id)
+    change.write.zrem(KEPT, record.id)
+    change.write.publish(EVENTS, record.id)
+    due.cancel(change, "lease", record.id)
+    request_scrub(change)
+    return holds.release(change, [*record.files, holds.whole_folder(record.reports_folder)])
+
+
+def request_scrub(change: Change) -> None:
+    """Have Redis's append-only file rewritten, since it still holds what has been deleted."""
+    change.write.incr(UNSCRUBBED)

@@ -1,0 +1,151 @@
+"""Incoming files, streamed to storage and made durable before anyone is told that they are safe."""
+
+import hashlib
+import logging
+import time
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import BinaryIO, Self
+from uuid import uuid4
+
+from redis import RedisError
+
+from mandiscan.jobs import due, holds, queues
+from mandiscan.jobs.changes import Change, transact
+from mandiscan.jobs.holds import StoredFile
+from mandiscan.jobs.storage import storage_faults, storage_full
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.settings import MB
+
+__all__ = ["StoredFile", "Upload", "admit"]
+
+log = logging.getLogger(__name__)
+
+ZIP_MAGIC = b"PK\x03\x04"
+# Files committed at once share the disk's journal writes, or overlap S3's round trips.
+COMMITS_AT_ONCE = 16
+# S3 keeps an uncommitted file's last block in memory.
+MAX_UNCOMMITTED_BYTES = 24 * MB
+CHECK_SPACE_EVERY_BYTES = 16 * MB
+_committers = ThreadPoolExecutor(COMMITS_AT_ONCE, thread_name_prefix="commit")
+
+
+def admit(store: Store) -> None:
+    """Raise `Unavailable` if the service should take no more work."""
+    if queues.depth(store) >= store.settings.max_queue:
+        raise Unavailable("queue_full", "Too many studies are waiting. Try again shortly.")
+    _check_space(store)
+
+
+def _check_space(store: Store) -> None:
+    # The reserve is for Redis and for the results of what has been accepted.
+    with storage_faults():
+        free = store.storage.free_bytes()
+    if free is not None and free < store.settings.min_free_mb * MB:
+        raise storage_full()
+
+
+class Upload:
+    """The files of one request or association. Closing it erases those that nobody has come to hold."""
+
+    def __init__(self, store: Store, *, digest: bool = False) -> None:
+        admit(store)
+        self.store = store
+        self.folder = f"uploads/{uuid4().hex}"
+        self._digest = digest
+        self._count = 0
+        self._unchecked_bytes = 0
+        self._file: BinaryIO | None = None
+        self._commits: deque[tuple[Future[None], int]] = deque()
+        # Announced before the first byte is written, so that the sweeper finds it if this process dies.
+        self._patience_ms = round(2000 * store.settings.upload_idle_s)
+        self._renewed = time.monotonic()
+        transact(store, self._announce)
+        with storage_faults():
+            store.storage.make_folder(self.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def begin(self) -> None:
+        """Start a file, dropping one that was begun and not ended."""
+        self._abandon()
+        self._name = f"{self.folder}/{self._count:06}"
+        self._count += 1
+        self._size = 0
+        self._start = b""
+        self._hash = hashlib.sha256() if self._digest else None
+        with storage_faults():
+            self._file = self.store.storage.create(self._name)
+
+    def write(self, data: bytes | memoryview) -> None:
+        assert self._file is not None
+        self._renew()
+        self._unchecked_bytes += len(data)
+        if self._unchecked_bytes > CHECK_SPACE_EVERY_BYTES:
+            self._unchecked_bytes = 0
+            _check_space(self.store)
+        self._start += data[: len(ZIP_MAGIC) - len(self._start)]
+        self._size += len(data)
+        if self._hash:
+            self._hash.update(data)
+        with storage_faults():
+            self._file.write(data)
+
+    def end(self) -> StoredFile:
+        assert self._file is not None
+        self._commits.append((_committers.submit(self.store.storage.commit, self._file), self._size))
+        self._file = None
+        with storage_faults():
+            while len(self._commits) > 2 * COMMITS_AT_ONCE or (
+                sum(size for _, size in self._commits) > MAX_UNCOMMITTED_BYTES
+            ):
+                self._commits.popleft()[0].result()
+        sha256 = self._hash.hexdigest() if self._hash else None
+        return StoredFile(name=self._name, size=self._size, sha256=sha256, archive=self._start == ZIP_MAGIC)
+
+    def add(self, data: bytes | memoryview) -> StoredFile:
+        self.begin()
+        self.write(data)
+        return self.end()
+
+    def sync(self) -> None:
+        """Return once every ended file would survive a power cut."""
+        with storage_faults():
+            self.store.storage.commit_folder(self.folder)
+            while self._commits:
+                self._commits.popleft()[0].result()
+        self._renew()
+
+    def close(self) -> None:
+        self._abandon()
+        wait([commit for commit, _ in self._commits])
+        try:
+            self.store.redis.delete(holds.writing_key(self.folder))
+            at = due.due_at(self.store, "tidy", self.folder)
+            holds.tidy(self.store, self.folder)
+            if at is not None:
+                due.settle(self.store, due.Turn("tidy", self.folder, at), None)
+        except (RedisError, Unavailable):
+            log.warning("upload left for the sweeper")
+
+    def _announce(self, change: Change) -> None:
+        change.write.set(holds.writing_key(self.folder), 1, px=self._patience_ms)
+        due.schedule(change, "tidy", self.folder, self._patience_ms / 1000)
+
+    def _renew(self) -> None:
+        if time.monotonic() - self._renewed < self._patience_ms / 4000:
+            return
+        if not self.store.redis.pexpire(holds.writing_key(self.folder), self._patience_ms):
+            raise Unavailable("upload_stalled", "The upload stalled for too long. Send it again.")
+        self._renewed = time.monotonic()
+
+    def _abandon(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            with suppress(Unavailable), storage_faults():
+                self.store.storage.abandon(file)

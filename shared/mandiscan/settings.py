@@ -1,0 +1,111 @@
+"""What an operator can set. Each field is the environment variable MANDISCAN_<NAME>."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+MB = 1024 * 1024
+# sun_path holds 104 bytes on macOS and 108 on Linux.
+MAX_SOCKET_PATH = 100
+MIN_KEY_LENGTH = 8
+PLACEHOLDER_KEYS = {"changeme", "change-me", "changethis", "password", "your-key", "your-api-key"}
+
+# PS3.5 6.2: up to 16 characters, with no backslash. Spaces round it do not count.
+AeTitle = Annotated[str, Field(pattern=r"^[!-\[\]-~]([ -\[\]-~]{0,14}[!-\[\]-~])?$")]
+ClinicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+DEFAULT_CLINIC = "default"
+
+
+class DicomCaller(BaseModel):
+    """A PACS or a unit that may call the DICOM listener."""
+
+    ae_title: AeTitle
+    network: IPvAnyNetwork
+    clinic: ClinicName
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MANDISCAN_", env_ignore_empty=True, hide_input_in_errors=True, allow_inf_nan=False
+    )
+
+    api_key: SecretStr | None = None
+    data_dir: Path = Field(Path("mandiscan-data"), validate_default=True)
+    redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://")
+    storage_url: str | None = Field(None, pattern=r"^(s3://.|file:///|/)")
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    cors_origins: Annotated[list[str], NoDecode] = []
+    requests_per_s: PositiveFloat = 500
+    max_upload_mb: PositiveInt = 4096
+    max_files: PositiveInt = 10_000
+    max_queue: PositiveInt = 10_000
+    min_free_mb: int = Field(256, ge=0)
+    upload_idle_s: PositiveFloat = 60
+
+    workers: PositiveInt | None = None
+    panoramic_time_limit_s: PositiveInt = 60
+    cbct_time_limit_s: PositiveInt = 600
+    job_memory_mb: PositiveInt = 8192
+
+    retention_days: PositiveFloat | None = None
+    scrub_after_s: PositiveFloat = 300
+
+    dicom_port: int | None = Field(None, ge=1, le=65535)
+    dicom_host: str = "127.0.0.1"
+    dicom_ae_title: AeTitle = "MANDISCAN"
+    dicom_callers: Annotated[list[DicomCaller], NoDecode] = []
+    dicom_tls_cert: Path | None = None
+    dicom_tls_key: Path | None = None
+    dicom_tls_ca: Path | None = None
+    series_quiet_s: PositiveFloat = 5
+    delivery_backoff_s: PositiveFloat = 2
+
+    @field_validator("api_key")
+    @classmethod
+    def _is_a_secret(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is None:
+            return None
+        text = key.get_secret_value().strip()
+        if len(text) < MIN_KEY_LENGTH or text.lower() in PLACEHOLDER_KEYS:
+            raise ValueError("is too easy to guess; make one with `openssl rand -hex 24`")
+        return SecretStr(text)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, origins: Any) -> Any:
+        if not isinstance(origins, str):
+            return origins
+        return [origin.rstrip("/") for origin in origins.replace(",", " ").split()]
+
+    @field_validator("dicom_callers", mode="before")
+    @classmethod
+    def _split_callers(cls, callers: Any) -> Any:
+        """AE_TITLE@ADDRESS[/PREFIX][=CLINIC], with commas between."""
+        if not isinstance(callers, str):
+            return callers
+        parsed = []
+        for caller in filter(str.strip, callers.split(",")):
+            title, _, rest = caller.rpartition("@")
+            network, _, clinic = (part.strip() for part in rest.partition("="))
+            parsed.append({"ae_title": title.strip(), "network": network, "clinic": clinic or DEFAULT_CLINIC})
+        return parsed
+
+    @property
+    def redis_socket(self) -> Path:
+        """Where the Redis that `serve` starts for this data folder listens."""
+        beside_data = self.data_dir / "redis" / "socket"
+        if len(bytes(beside_data)) <= MAX_SOCKET_PATH and str(beside_data).isascii():
+            return beside_data
+        digest = hashlib.sha256(bytes(self.data_dir)).hexdigest()[:16]
+        return Path("/tmp", f"mandiscan-{os.getuid()}-{digest}", "socket")
