@@ -1,6 +1,6 @@
 """Train `hac-svm-simulated` on phantoms whose widths follow published groups.
 
-    python training/hac_svm.py
+    python -m training.hac_svm
 
 Run it again whenever `panoramic.FEATURES_VERSION` changes.
 """
@@ -34,8 +34,11 @@ GROUPS = [
     ("normal", NormalDist(3.9, 0.62)),
 ]
 JAWS_A_GROUP = 100
-MM_PER_PX = 0.1
-UNEVENNESS_MM = (0.03, 0.5)  # wide, and alike in both classes: no study gives it for either
+MM_PER_PX = 0.125
+UNEVENNESS_MM = (0.05, 0.8)  # wide, and alike in both classes: no study gives it for either
+# Only the mean tells these classes apart. The paper's narrower kernel also fits the noise of the other three
+# moments, and then refers thick cortices on real radiographs, which are more uneven than phantoms.
+GAMMA = 0.01
 
 
 def measure(jaw: tuple[int, float]) -> dict[str, float] | None:
@@ -70,7 +73,7 @@ def main() -> None:
         table.flush()
         cohort = load_cohort(Path(table.name))
     trained_on = f"{len(rows)} simulated jaws whose widths follow two published studies; no real patients"
-    model = train(cohort, Tuning(), name=NAME, trained_on=trained_on, simulated=True)
+    model = train(cohort, Tuning(gamma=GAMMA), name=NAME, trained_on=trained_on, simulated=True)
     model.save(SHIPPED_FOLDER / f"{NAME}.json")
     print(describe_training(model, cohort))
 

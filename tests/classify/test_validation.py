@@ -11,8 +11,8 @@ from mandiscan.classify.evaluation import Tuning, evaluate
 from mandiscan.classify.fitting import fit_network, fit_svm
 from mandiscan.classify.groups import group_statistics, importance
 from mandiscan.classify.metrics import auc
-from mandiscan.classify.validation import Recipe, Rows, cross_validate, fit, folds, threshold_for
-from tests.support.cohorts import feature_rows, load_rows
+from mandiscan.classify.validation import Recipe, Rows, cross_validate, fit, folds, sensitive_threshold
+from tests.support.cohorts import feature_rows, load_rows, trained_model
 
 
 def two_groups(count, *, apart=1.5, seed=0):
@@ -32,7 +32,7 @@ def test_shuffled_labels_on_repeated_patients_score_as_chance(tmp_path):
         assert found.auc == pytest.approx(0.5, abs=0.1)
     # The same SVM learns these rows by heart if a patient's copies fall in several folds.
     by_row = Rows(cohort.features, cohort.positive, np.arange(len(rows)))
-    assert auc(cross_validate(by_row, Recipe(c=100, gamma=2, sensitivity=None))[0], cohort.positive) > 0.95
+    assert auc(cross_validate(by_row, Recipe(c=100, gamma=2))[0], cohort.positive) > 0.95
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.booleans()), max_size=80), st.integers(0, 9))
@@ -45,7 +45,9 @@ def test_folds_never_split_a_patient_and_each_has_both_classes(extra, seed):
         assert set(positive[rows]) == {True, False}
 
 
-@pytest.mark.parametrize("recipe", [Recipe(), Recipe(network=True), Recipe(search=True)], ids=str)
+@pytest.mark.parametrize(
+    "recipe", [Recipe(), Recipe(network=True), Recipe(search=True)], ids=["svm", "network", "search"]
+)
 def test_a_held_out_patient_changes_nothing_of_its_folds_model(recipe, monkeypatch):
     monkeypatch.setattr(validation, "SEARCH_C", (1, 100))
     monkeypatch.setattr(validation, "SEARCH_GAMMA", (0.125,))
@@ -57,7 +59,9 @@ def test_a_held_out_patient_changes_nothing_of_its_folds_model(recipe, monkeypat
         assert (was[others] == now[others]).all()
 
 
-@pytest.mark.parametrize("recipe", [Recipe(), Recipe(network=True), Recipe(c=30, gamma=0.5)], ids=str)
+@pytest.mark.parametrize(
+    "recipe", [Recipe(), Recipe(network=True), Recipe(c=30, gamma=0.5)], ids=["svm", "network", "overfitted"]
+)
 def test_the_threshold_finds_nine_in_ten_new_positives(recipe):
     new = two_groups(8000, seed=99)
     found = []
@@ -69,7 +73,7 @@ def test_the_threshold_finds_nine_in_ten_new_positives(recipe):
 
 def test_the_threshold_lies_in_the_gap_between_classes_that_are_far_apart():
     scores = np.array([0.1, 0.2] * 5 + [0.8, 0.9] * 5)
-    assert threshold_for(scores, scores > 0.5, 0.9) == pytest.approx(0.5)
+    assert sensitive_threshold(scores, scores > 0.5) == pytest.approx(0.5)
 
 
 def test_the_search_finds_the_narrow_kernel_that_a_chequerboard_needs():
@@ -103,6 +107,16 @@ def test_a_value_far_outside_the_cohort_scores_as_its_edge():
     scorer, threshold = fit(two_groups(200), Recipe())
     thinner, thicker = scorer.scores([[-50, 0, 0, 0], [50, 0, 0, 0]])
     assert thicker < threshold < thinner
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_very_thick_cortex_scores_no_higher_than_a_normal_one(tmp_path, seed):
+    model = trained_model(tmp_path, patients=100, seed=seed, thin_mm=3.1, sd_mm=0.8)
+    widths_mm = np.arange(1, 8, 0.25)
+    shapes = [(row["variance"], row["skewness"], row["kurtosis"]) for row in feature_rows(100, seed=seed)]
+    scores = np.array([model.scores([(width, *shape) for shape in shapes]).mean() for width in widths_mm])
+    assert scores[0] == pytest.approx(scores.max(), abs=0.01)
+    assert scores[-1] == pytest.approx(scores.min(), abs=0.01)
 
 
 def test_a_large_cohort_is_sampled_without_losing_its_rare_class():

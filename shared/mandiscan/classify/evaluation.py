@@ -16,7 +16,7 @@ from mandiscan.classify.listing import MOMENTS
 from mandiscan.classify.metrics import figures
 from mandiscan.classify.model import Model, measured_features
 from mandiscan.classify.scorer import Flags, Floats
-from mandiscan.classify.validation import FOLDS, Recipe, Rows, cross_validate, fit
+from mandiscan.classify.validation import FOLDS, Recipe, Rows, cross_validate, fit, specific_threshold
 from mandiscan.errors import Refusal
 from mandiscan.options import Kind
 
@@ -129,9 +129,9 @@ def _classifiers(cohort: Cohort) -> dict[str, tuple[str, ...]]:
 
 def _plan(cohort: Cohort, classifier: str, tuning: Tuning) -> tuple[Rows, Recipe]:
     names = _classifiers(cohort)[classifier]
-    recipe = Recipe(
-        classifier == "network", tuning.c, tuning.gamma or PAPER_GAMMA, tuning.search, seed=tuning.seed
-    )
+    recipe = Recipe(network=classifier == "network", c=tuning.c, search=tuning.search, seed=tuning.seed)
     if cohort.kind == "cbct":
-        recipe = replace(recipe, gamma=tuning.gamma or 1 / len(names), sensitivity=None)
+        recipe = replace(recipe, gamma=tuning.gamma or 1 / len(names), threshold=specific_threshold)
+    else:
+        recipe = replace(recipe, gamma=tuning.gamma or PAPER_GAMMA, width_column=names.index("mean"))
     return Rows(cohort.columns(names), cohort.positive, cohort.together), recipe

@@ -66,6 +66,22 @@ def fit_network(features: Floats, positive: Flags, *, seed: int = 0) -> Scorer:
     return Scorer(scaling=scaling, classifier=network)
 
 
+def without_rebound(scorer: Scorer, features: Floats, column: int) -> Scorer:
+    """Hold the width, in `column`, between the values that score highest and lowest on average.
+
+    Where a cohort thins out, a Gaussian SVM drifts back to its intercept. Left alone, it refers
+    the thickest cortices of all.
+    """
+    low, high = list(scorer.scaling.low), list(scorer.scaling.high)
+    widths = np.linspace(low[column], high[column], 25)
+    trials = np.tile(features[:: len(features) // 40 + 1], (len(widths), 1, 1))
+    trials[:, :, column] = widths[:, None]
+    average = scorer.scores(trials.reshape(-1, len(low))).reshape(len(widths), -1).mean(axis=1)
+    if average.argmax() < average.argmin():
+        low[column], high[column] = widths[[average.argmax(), average.argmin()]].tolist()
+    return scorer.model_copy(update={"scaling": scorer.scaling.model_copy(update={"low": low, "high": high})})
+
+
 def _prepare(features: Floats, positive: Flags, max_rows: int, seed: int) -> tuple[Scaling, Floats, Flags]:
     """The scaling, and a scaled sample of the rows in which the rarer class is thinned last."""
     rng = np.random.default_rng(seed)

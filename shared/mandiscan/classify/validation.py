@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mandiscan.classify.fitting import PAPER_C, PAPER_GAMMA, fit_network, fit_svm
+from mandiscan.classify.fitting import PAPER_C, PAPER_GAMMA, fit_network, fit_svm, without_rebound
 from mandiscan.classify.metrics import auc
 from mandiscan.classify.scorer import Flags, Floats, Scorer
 
 FOLDS = 5
 SENSITIVITY = 0.9  # the panoramic paper's operating point
+LINE_SPECIFICITY = 0.995  # a jaw has over a thousand lines, and six that adjoin make a region
 # Round the paper's values, and those first, so that they win a tie.
 SEARCH_C = (PAPER_C, 0.1, 10.0, 100.0)
 SEARCH_GAMMA = (PAPER_GAMMA, 0.03, 0.5)
@@ -29,6 +30,20 @@ class Rows(NamedTuple):
         return Rows(self.features[chosen], self.positive[chosen], self.patients[chosen])
 
 
+def sensitive_threshold(scores: Floats, positive: Flags) -> float:
+    """The score that nine in ten new positives can be expected to reach."""
+    # Weibull's plotting position is the one that is unbiased for the next case.
+    reached = np.quantile(scores[positive], 1 - SENSITIVITY, method="weibull")
+    # Halfway down to the next negative costs no specificity, and matters when the classes lie far apart.
+    below = scores[~positive & (scores < reached)]
+    return float((reached + below.max()) / 2 if len(below) else reached)
+
+
+def specific_threshold(scores: Floats, positive: Flags) -> float:
+    """The classifier's own boundary, raised until nearly every healthy line is under it."""
+    return max(0.5, float(np.quantile(scores[~positive], LINE_SPECIFICITY)))
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to get a classifier from rows."""
@@ -37,7 +52,8 @@ class Recipe:
     c: float = PAPER_C
     gamma: float = PAPER_GAMMA
     search: bool = False  # choose C and gamma by a cross-validation within the training rows
-    sensitivity: float | None = SENSITIVITY  # None leaves the threshold at the classifier's own boundary
+    threshold: Callable[[Floats, Flags], float] = sensitive_threshold
+    width_column: int | None = None  # see `without_rebound`
     seed: int = 0
 
 
@@ -59,14 +75,12 @@ def fit(rows: Rows, recipe: Recipe) -> tuple[Scorer, float]:
     def fit_scorer(x: Floats, y: Flags) -> Scorer:
         if recipe.network:
             return fit_network(x, y, seed=recipe.seed)
-        return fit_svm(x, y, c=recipe.c, gamma=recipe.gamma, seed=recipe.seed)
+        svm = fit_svm(x, y, c=recipe.c, gamma=recipe.gamma, seed=recipe.seed)
+        return svm if recipe.width_column is None else without_rebound(svm, x, recipe.width_column)
 
-    scorer = fit_scorer(rows.features, rows.positive)
-    if recipe.sensitivity is None:
-        return scorer, 0.5
     # A classifier scores its own training rows too well: a threshold set on them would miss new patients.
     scores = _held_out_scores(rows, fit_scorer, recipe.seed)
-    return scorer, threshold_for(scores, rows.positive, recipe.sensitivity)
+    return fit_scorer(rows.features, rows.positive), recipe.threshold(scores, rows.positive)
 
 
 def folds(rows: Rows, seed: int) -> Iterator[Flags]:
@@ -77,15 +91,6 @@ def folds(rows: Rows, seed: int) -> Iterator[Flags]:
     fold_of = np.empty_like(shuffled)
     fold_of[np.lexsort((shuffled, positive_share))] = np.arange(len(shuffled)) % FOLDS
     return (fold_of[patients] == fold for fold in range(FOLDS))
-
-
-def threshold_for(scores: Floats, positive: Flags, sensitivity: float) -> float:
-    """The score that this share of new positives can be expected to reach."""
-    # Weibull's plotting position is the one that is unbiased for the next case.
-    reached = np.quantile(scores[positive], 1 - sensitivity, method="weibull")
-    # Halfway down to the next negative costs no specificity, and matters when the classes lie far apart.
-    below = scores[~positive & (scores < reached)]
-    return float((reached + below.max()) / 2 if len(below) else reached)
 
 
 def _search(rows: Rows, recipe: Recipe) -> Recipe:
