@@ -37,6 +37,8 @@ def decode(data: bytes, syntax: str, layout: "Layout") -> tuple[NDArray[Any], bo
     if syntax in uid.JPEG2000TransferSyntaxes:
         _check_j2k_size(data, layout)
         pixels = imagecodecs.jpeg2k_decode(data)
+        if pixels.dtype == layout.dtype:  # a lossy stream may overshoot Bits Stored, and would wrap round
+            pixels = pixels.clip(*layout.range)
     elif syntax in uid.JPEGLSTransferSyntaxes:
         pixels = imagecodecs.jpegls_decode(data, out=out)
     elif samples == 1:

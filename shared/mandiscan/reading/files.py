@@ -1,5 +1,6 @@
 """Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
 
+import copy
 import hashlib
 import io
 import os
@@ -8,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn, cast
@@ -21,6 +22,7 @@ Source = str | os.PathLike[str] | bytes
 
 # ZIPs by content, but parts of a CD's viewer or office documents.
 _NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
+_INFLATE_AT_ONCE_BYTES = 2**24
 _DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
 
 
@@ -31,6 +33,7 @@ class File:
     open: Callable[[], IO[bytes]]
     size: int
     format: Format
+    open_whole: Callable[[], IO[bytes]] | None = None  # a quicker way, if all of it will be read
 
     @property
     def is_dicom(self) -> bool:
@@ -160,7 +163,25 @@ class _Listing:
             for entry in entries:
                 if not entry.filename.endswith("/") and not _is_clutter(entry.filename):
                     _check_member(entry)
-                    self._add(_identified(partial(archive.open, entry), entry.file_size), depth)
+                    file = _identified(partial(archive.open, entry), entry.file_size)
+                    is_small = max(entry.file_size, entry.compress_size) <= _INFLATE_AT_ONCE_BYTES
+                    if entry.compress_type == zipfile.ZIP_DEFLATED and is_small:
+                        file = replace(file, open_whole=partial(_inflated, archive, entry))
+                    self._add(file, depth)
+
+
+def _inflated(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    """A member through libdeflate, which is faster than zlib. Inflating is most of a zipped scan's cost."""
+    import imagecodecs
+
+    packed = copy.copy(entry)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+    del packed.CRC  # it is of the inflated bytes
+    with archive.open(packed) as stream:
+        data = imagecodecs.deflate_decode(stream.read(), raw=True, out=entry.file_size)
+    if imagecodecs.deflate_crc32(data) != entry.CRC:
+        raise damaged()
+    return io.BytesIO(data)
 
 
 def _check_directory(stream: IO[bytes]) -> None:

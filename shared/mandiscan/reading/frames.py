@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from mandiscan.errors import Refusal
 from mandiscan.reading import limits, tags
 from mandiscan.reading.files import damaged, refusing_damage
 from mandiscan.reading.instances import UNDEFINED_LENGTH, Instance
+from mandiscan.reading.streams import FragmentStream
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as DICOM's YBR and OpenCV use
 
@@ -39,26 +40,40 @@ class Layout:
 
 def layout_of(instance: Instance) -> Layout:
     rows, columns = instance.shape
-    limits.enforce(rows * columns, limits.MAX_PIXELS, "pixels in one image")
+    limits.enforce_pixels(rows, columns)
     samples, bits = instance.count("SamplesPerPixel") or 1, instance.count("BitsAllocated")
     if not (rows and columns and bits) or samples not in (1, 3):
         raise damaged()
     if bits not in (8, 16, 32) or instance.pixel_vr in ("OF", "OD"):
         raise Refusal("unsupported_format", "The DICOM pixels are not whole numbers of 8, 16 or 32 bits.")
-    return Layout(
+    photometric = tags.code(instance.dataset, "PhotometricInterpretation")
+    if photometric == "YBR_FULL_422" and instance.pixel_length < 3 * rows * columns * instance.frames:
+        samples = 2  # Y Y Cb Cr for each pair of pixels
+    layout = Layout(
         (rows, columns, samples),
         np.dtype(f"{'i' if instance.count('PixelRepresentation') else 'u'}{bits // 8}"),
         min(instance.count("BitsStored") or bits, bits),
-        tags.code(instance.dataset, "PhotometricInterpretation"),
+        photometric,
         planar=samples > 1 and instance.count("PlanarConfiguration") == 1,
     )
+    if instance.pixel_length != UNDEFINED_LENGTH:
+        _check_length(instance, layout.nbytes)
+    return layout
+
+
+def _check_length(instance: Instance, frame_bytes: int) -> None:
+    # Much more than the header says means that the header is wrong, and the picture would be scrambled.
+    if not 0 <= instance.pixel_length - frame_bytes * instance.frames < max(frame_bytes // 2, 2):
+        raise damaged()
+    if instance.pixel_length > instance.file.size and instance.syntax != uid.DeflatedExplicitVRLittleEndian:
+        raise damaged()
 
 
 def read_frames(instance: Instance, layout: Layout) -> Iterator[NDArray[Any]]:
     """Each frame as (rows, columns) of `layout.dtype`. Colour becomes grey. The arrays may be read-only."""
     read = _compressed if instance.pixel_length == UNDEFINED_LENGTH else _native
     with refusing_damage(), instance.open_pixels() as stream:
-        frames = read(cast(BinaryIO, stream), instance, layout)
+        frames = read(stream, instance, layout)
         for _ in range(instance.frames):
             samples, is_rgb = next(frames)
             grey = np.rint(samples @ _LUMA) if is_rgb else samples[..., 0]
@@ -66,17 +81,11 @@ def read_frames(instance: Instance, layout: Layout) -> Iterator[NDArray[Any]]:
         stream.read(2**16)  # a ZIP checks a member's CRC only at its end
 
 
-def _native(stream: BinaryIO, instance: Instance, layout: Layout) -> Iterator[tuple[NDArray[Any], bool]]:
+def _native(stream: IO[bytes], instance: Instance, layout: Layout) -> Iterator[tuple[NDArray[Any], bool]]:
     rows, columns, samples = layout.shape
-    if layout.photometric == "YBR_FULL_422" and instance.pixel_length < layout.nbytes * instance.frames:
-        samples = 2  # Y Y Cb Cr
-    size = rows * columns * samples * layout.dtype.itemsize
-    # Much more than the header says means that the header is wrong, and the picture would be scrambled.
-    if not 0 <= instance.pixel_length - size * instance.frames < max(size // 2, 2):
-        raise damaged()
     big_endian = instance.syntax == uid.ExplicitVRBigEndian
     while True:
-        values = np.frombuffer(stream.read(size), layout.dtype)
+        values = np.frombuffer(stream.read(layout.nbytes), layout.dtype)
         if big_endian:  # 8-bit values in 16-bit words are swapped in pairs
             is_paired = instance.pixel_vr == "OW" and layout.dtype.itemsize == 1
             values = values.view("u2" if is_paired else layout.dtype).byteswap().view(layout.dtype)
@@ -88,10 +97,15 @@ def _native(stream: BinaryIO, instance: Instance, layout: Layout) -> Iterator[tu
             yield values.reshape(layout.shape), samples == 3 and layout.photometric == "RGB"
 
 
-def _compressed(stream: BinaryIO, instance: Instance, layout: Layout) -> Iterator[tuple[NDArray[Any], bool]]:
+def _compressed(stream: IO[bytes], instance: Instance, layout: Layout) -> Iterator[tuple[NDArray[Any], bool]]:
     from mandiscan.reading.codecs import decode
 
-    for data in encaps.generate_frames(stream, number_of_frames=instance.frames):
+    # No codec doubles a frame, and no file has much else after its pixels.
+    largest = 2 * layout.nbytes + 2**20
+    if instance.file.size - instance.pixel_offset > largest * instance.frames + limits.MAX_HEADER_BYTES:
+        raise damaged()
+    fragments = cast(BinaryIO, FragmentStream(stream, largest))
+    for data in encaps.generate_frames(fragments, number_of_frames=instance.frames):
         yield decode(data, instance.syntax, layout)
 
 

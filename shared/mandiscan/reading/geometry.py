@@ -149,7 +149,7 @@ def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
     numbers = [tags.number(dataset, "InstanceNumber") for dataset in datasets]
     if None in numbers:
         raise Refusal("unknown_geometry", "The slices have no positions or numbers. Export the scan again.")
-    return np.multiply(np.array(numbers).clip(-_FAR_MM, _FAR_MM), step_mm, dtype=np.float64)
+    return np.asarray(np.array(numbers).clip(-_FAR_MM, _FAR_MM) * step_mm)
 
 
 def _stated_step_mm(item: Slice) -> float | None:

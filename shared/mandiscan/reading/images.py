@@ -13,6 +13,13 @@ _WIDE = 1.45  # panoramics are 1.6 to 2.4 times as wide as high; other dental fi
 _MIN_PANORAMIC_PX = 700  # on the long side; below it are icons, thumbnails and cropped CT slices
 
 
+def as_radiograph_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The same picture as uint8, uint16 or finite float32."""
+    if pixels.dtype in (np.uint8, np.uint16):
+        return np.require(pixels, requirements=["C", "W"])
+    return np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
+
+
 def is_wide(shape: tuple[int, int]) -> bool:
     """Whether an image has a panoramic's proportions, either way up."""
     return max(shape) >= _WIDE * min(shape)

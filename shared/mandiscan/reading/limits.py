@@ -11,7 +11,12 @@ MAX_SLICES = 5_000
 MAX_VOXELS = 1_500_000_000  # 1,100 cubed fits
 MAX_HEADER_BYTES = 32 * 2**20  # of one DICOM file; some vendors keep a raw image in a private tag
 MAX_TOTAL_HEADER_BYTES = 128 * 2**20
+MAX_HEADER_ELEMENTS = 2_000_000  # of all files; a slice has one or two hundred
 MAX_HEADER_ITEMS = 200_000  # sequence items of all files; Enhanced CT has about 15 for each slice
+
+
+def enforce_pixels(rows: int, columns: int) -> None:
+    enforce(rows * columns, MAX_PIXELS, "pixels in one image")
 
 
 def enforce(amount: float, limit: int, what: str, code: str = "too_large") -> None:

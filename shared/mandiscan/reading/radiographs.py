@@ -11,8 +11,7 @@ from mandiscan.reading import tags
 from mandiscan.reading.brightness import bone_bright, is_shown_inverted
 from mandiscan.reading.files import refusing_damage
 from mandiscan.reading.frames import layout_of, read_frames
-from mandiscan.reading.grey import for_radiograph
-from mandiscan.reading.images import Radiograph, StatedScale
+from mandiscan.reading.images import Radiograph, StatedScale, as_radiograph_pixels
 from mandiscan.reading.instances import Instance
 
 _MAX_MAGNIFICATION = 2  # as for the option; panoramic units have 1.1 to 1.4
@@ -27,7 +26,7 @@ def read_radiograph(instance: Instance) -> Radiograph:
     if _is_raw_intensity(dataset):
         pixels = _attenuation(pixels, layout.range[1])
     return Radiograph(
-        for_radiograph(pixels), _pixel_aspect(dataset), _stated_scale(dataset), tags.header_of(dataset)
+        as_radiograph_pixels(pixels), _pixel_aspect(dataset), _stated_scale(dataset), tags.header_of(dataset)
     )
 
 

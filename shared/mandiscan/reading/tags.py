@@ -66,8 +66,10 @@ def code(dataset: Dataset, keyword: str) -> str:
 
 def numbers(dataset: Dataset, keyword: str) -> tuple[float, ...]:
     """An attribute's values, a decimal comma allowed. Empty unless all are finite numbers."""
-    try:
-        values = tuple(float(value.replace(",", ".")) for value in _ascii_values(dataset, keyword))
+    try:  # Python alone would read 0_1 as 1
+        values = tuple(
+            float(value.replace(",", ".").replace("_", "?")) for value in _ascii_values(dataset, keyword)
+        )
     except ValueError:
         return ()
     return values if all(map(math.isfinite, values)) else ()

@@ -23,10 +23,10 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
     """`slices` are of one size and orientation, and those of one file are together."""
     limits.enforce(len(slices), limits.MAX_SLICES, "slices")
     first = slices[0].instance
-    layouts = {instance: layout_of(instance) for instance in {item.instance for item in slices}}
     grid = grid_of(slices)
     shape = (max(grid.places) + 1, *first.shape)
     limits.enforce(max(shape[0], len(slices)) * shape[1] * shape[2], limits.MAX_VOXELS, "voxels")
+    layouts = {instance: layout_of(instance) for instance in dict.fromkeys(item.instance for item in slices)}
     present = np.unique(grid.places)
     missing = np.setdiff1d(np.arange(shape[0]), present)
 
