@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from mandiscan.cbct.band import Band, trace_band
 from mandiscan.cbct.centreline import LINE_STEP_MM, at_lengths, tangents
 from mandiscan.cbct.grid import Array, Grid
 from mandiscan.cbct.lines import Arch, flatten, perpendicular_lines
 from mandiscan.cbct.locate import Seed
-from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, depth_mm
+from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, depth_mm, field_of_view
 from mandiscan.errors import Refusal
 from mandiscan.reading.images import Volume
 
@@ -33,6 +34,7 @@ class Body:
     lines: Array  # (slabs, places, samples, 2) in the grid's mm
     arch: Arch
     traced: Array  # the line is on its slab's centreline, not past an end
+    in_field: Array  # the scan goes on past the bone at both ends of the line
     above: Array  # (slabs, places, samples) densities on the top slab's lines, in the slabs over it
     has_chin: bool
     has_floor: bool  # the scan goes on below the jaw
@@ -102,10 +104,16 @@ def follow_body(volume: Volume, seed: Seed, on_progress: Callable[[float], None]
         lines=lines,
         arch=Arch(np.stack([arch.density for arch in arches]), np.stack([arch.inside for arch in arches])),
         traced=(np.array(places) >= 0) & (np.array(places) <= lengths[:, None]),
+        in_field=np.stack([_in_field(image(i), lines[n], arches[n]) for n, i in enumerate(slabs)]),
         above=np.stack([flatten(image(index), lines[-1], MM_PER_PX) for index in over])[1:],
         has_chin=seed.has_chin,
         has_floor=lowest > 0,
     )
+
+
+def _in_field(density: Array, lines: Array, arch: Arch) -> Array:
+    near_bone = ndimage.maximum_filter1d(arch.inside, 7, axis=-1)
+    return ((flatten(field_of_view(density), lines, MM_PER_PX) > 0.5) | ~near_bone).all(axis=-1)  # type: ignore[no-any-return]
 
 
 def _widened(mask: Array) -> Array:

@@ -7,7 +7,7 @@ from mandiscan.cbct.body import ARCH_MM, Body
 from mandiscan.cbct.centreline import tangents
 from mandiscan.cbct.landmarks import BODY_MM, has_bone
 from mandiscan.cbct.lines import MIDDLE
-from mandiscan.cbct.locate import AIR_DENSITY
+from mandiscan.cbct.segmentation import AIR_DENSITY
 from mandiscan.cbct.table import LineTable
 from mandiscan.results.findings import Width
 

@@ -10,14 +10,20 @@ from mandiscan.cbct.band import ROUGHEST, Band, trace_band
 from mandiscan.cbct.centreline import tangents
 from mandiscan.cbct.grid import Array, Grid
 from mandiscan.cbct.lines import flatten
-from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, find_levels
+from mandiscan.cbct.segmentation import (
+    AIR_DENSITY,
+    Levels,
+    bone_pieces,
+    cancel_background,
+    field_of_view,
+    find_levels,
+)
 from mandiscan.errors import Refusal
 from mandiscan.reading.images import Volume
 
 SEARCH_MM_PER_PX = 1.0
 SEARCH_STEP_MM = 2.0
 SHORTEST_MM = 24
-AIR_DENSITY = -0.25  # air is near -0.6, and fat near -0.1
 UNSEEN_FRONT_MM = 12  # with no chin in view, the arch's front end is taken to be this far from the midline
 
 
@@ -101,7 +107,7 @@ def _anchor(band: Band, grey: Array, levels: Levels) -> tuple[int, float] | None
         (0, -1) if band.centreline[0, 1] < band.centreline[-1, 1] else (len(band.centreline) - 1, 1)
     )
     ahead = band.centreline[front] + outward * np.arange(4, 11)[:, None] * tangents(band.centreline)[front]
-    seen = (grey != grey[0, 0]) & (density > AIR_DENSITY)
+    seen = field_of_view(density)
     if np.median(band.arch.width_mm) >= 7 and flatten(seen, ahead[None], SEARCH_MM_PER_PX).mean() < 0.6:
         return front, -outward * UNSEEN_FRONT_MM
     return None

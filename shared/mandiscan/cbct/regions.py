@@ -12,10 +12,11 @@ from mandiscan.cbct.grid import Array
 from mandiscan.cbct.table import LineTable
 from mandiscan.results.cbct import Region
 
-SMALLEST_MM = 2.5  # a region has at least this much arch by this much height of lines over the threshold
-FRINGE = 0.7  # of the threshold: lines that score this much belong to a region that they touch
+SMALLEST_MM2 = 1.5  # of arch by height, each line weighted from 0 at the threshold to 1 at the top score
+FRINGE = 0.85  # of the threshold: lines that score this much belong to a region that they touch
 JOIN_MM = 5  # suspect lines of one type that are this close are one region
 BOTH_SIDES_MM = 10  # a region that reaches this far on both sides of the midline is reported once for each
+USUAL_MARROW = 0.3
 BREACH_LOSS = 0.5
 PLACES = {10: "incisor", 17: "canine", 32: "premolar", 56: "molar", 999: "retromolar"}  # up to mm of arch
 
@@ -29,16 +30,18 @@ class Found:
 def find_regions(body: Body, table: LineTable, scores: Array, threshold: float) -> list[Found]:
     """`scores` is (slabs, places). The most suspect region comes first."""
     slab_mm = body.grid.slab_mm
-    smallest = SMALLEST_MM / LINE_STEP_MM * min(max(SMALLEST_MM / slab_mm, 1), table.judged.any(axis=1).sum())
+    # A single slice stands for as much height as a small region has.
+    line_mm2 = LINE_STEP_MM * max(slab_mm, 3 / table.judged.any(axis=1).sum())
+    excess_mm2 = np.nan_to_num(scores - threshold) / max(1 - threshold, 1e-6) * line_mm2
     marrow = table.as_map("marrow")
-    dense = (table.as_map("dense_core") > 0.45) | (marrow > max(np.nanmedian(marrow), 0.3))
-    dense &= ~(table.as_map("bone_loss") > 0.4)
+    gain = np.fmax(marrow - min(np.nanmedian(marrow), USUAL_MARROW), table.as_map("focus_prominence") - 0.15)
+    dense = gain > np.fmax(table.as_map("bone_loss"), table.as_map("plate_loss") / 2)
     reach = np.ones((round(JOIN_MM / slab_mm) | 1, round(JOIN_MM / LINE_STEP_MM) | 1), bool)
     found = []
     kinds: dict[Literal["sclerotic", "lytic"], Array] = {"sclerotic": dense, "lytic": ~dense}
     for kind, of_kind in kinds.items():
         cores, _ = ndimage.label(of_kind & (scores >= threshold), np.ones((3, 3)))
-        sure = (cores > 0) & (np.bincount(cores.ravel()) >= smallest)[cores]
+        sure = (cores > 0) & (np.bincount(cores.ravel(), excess_mm2.ravel()) >= SMALLEST_MM2)[cores]
         suspect = ndimage.binary_propagation(sure, mask=of_kind & (scores >= FRINGE * threshold))
         groups, count = ndimage.label(ndimage.binary_dilation(suspect, reach))
         for number in range(1, count + 1):

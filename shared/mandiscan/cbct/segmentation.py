@@ -9,12 +9,13 @@ from mandiscan.cbct.grid import Array
 
 BRIGHTEST_MM2 = 60  # less than the cortex of a small field's slice, more than a few root fillings
 BONE_DENSITY = 0.38  # under half, so that a plate thinner than the blur still counts
+AIR_DENSITY = -0.25  # air is near -0.6, and fat near -0.1
 SMALLEST_SPAN_MM = 22  # of a piece of bone worth tracing
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The grey values of soft tissue and of cortex. CBCT has no Hounsfield scale, but every scan has these."""
+    """The grey values of soft tissue and of cortex, which stand in for the Hounsfield scale."""
 
     soft: float
     cortex: float
@@ -46,6 +47,13 @@ def find_levels(grey: Array, mm_per_px: float) -> Levels:
 def cancel_background(density: Array) -> Array:
     """Level air, padding and fat with the soft tissue."""
     return np.maximum(density, 0)  # type: ignore[no-any-return]
+
+
+def field_of_view(density: Array) -> Array:
+    """Tissue: not air, and not the padding round a round field, which may have any one value."""
+    padding = (np.abs(density - density[0, 0]) < 1e-5).view(np.uint8)
+    padding = cv2.morphologyEx(padding, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return (density > AIR_DENSITY) & (padding == 0)  # type: ignore[no-any-return]
 
 
 def depth_mm(mask: Array, mm_per_px: float) -> Array:

@@ -86,14 +86,18 @@ def draw_mandible(
     def by_place(chin: float, canine: float, molar: float, ramus: float) -> Field:
         return np.interp(along, (0, 16, 48, 74), (chin, canine, molar, ramus)).astype(np.float32)
 
-    missing = rng.random((2, 8)) < (rng.choice([0, 0.15, 0.5]) if teeth else 1)
+    missing = rng.random((2, 8)) < (rng.choice([0, 0.2, 0.6]) if teeth else 1)
     body_mm = uniform(27, 33) if teeth else uniform(20, 26)
     crest = by_place(body_mm, body_mm - 1, body_mm - 4, body_mm - 4) + np.maximum(along - 56, 0) * 2.2
-    for side, tooth in np.argwhere(missing[:, 4:] & teeth):  # the ridge sinks where a tooth is lost
-        crest -= uniform(0, 4) * _bump(places.arch - (2 * side - 1) * (20, 27, 37, 48)[tooth], 8)
+    lost = np.zeros_like(along)  # the ridge sinks and narrows where back teeth are lost
+    for side, tooth in np.argwhere(missing[:, 4:]):
+        site = places.arch - (2 * side - 1) * (20, 27, 37, 48)[tooth]
+        lost = np.maximum(lost, uniform(0, 4) * _bump(site, uniform(6, 10)))
+    crest -= lost * uniform(0.5, 1.8 if teeth else 0.8)
     half = by_place(uniform(6, 7.5), uniform(4.6, 6), uniform(5.5, 7.5), uniform(3.2, 4.2))
     narrowing = by_place(uniform(0.25, 0.45), uniform(0.1, 0.3), uniform(-0.15, 0.15), 0)
     half = half * (1 - narrowing * np.clip((height - 9) / 11, 0, 1))
+    half = half - lost * uniform(0, 0.9) * ramp(height - crest + 9, 10)
     half = half + uniform(0, 1.5) * _bump(along - uniform(42, 52), 9) * ramp(height - 14, 8)
     lean = by_place(uniform(-0.15, 0.3), 0, uniform(-0.3, -0.1), 0)
     across = places.across - lean * np.clip(height - 10, 0, 20)
@@ -106,6 +110,7 @@ def draw_mandible(
     plate = plate_mm * (1 - 0.4 * ramp(height - crest + 8, 12)) + 0.25 * _texture(rng, places, 7)
     plate += uniform(0.5, 3.5) * _bump(along, uniform(6, 12)) * _bump(height - 7, 7) * (across < 0)
     plate += uniform(0, 1.5) * _bump(along - 50, 12) * _bump(height - 19, 6)  # the oblique lines
+    plate += uniform(0, 2) * _bump(along - 21, 9) * ramp(height - crest + 11, 6) * (across < 0)  # tori
     border = cortex_mm + uniform(0, 1.5) * _bump(along, 12) - 0.3 * cortex_mm * ramp(along - 62, 20)
     cortex = ramp(mix(plate, border, np.minimum(1.2 * (below / (radius + 1e-3)) ** 2, 1)) - depth)
 

@@ -45,7 +45,9 @@ def random_lesions(rng: np.random.Generator) -> list[Lesion]:
         height, kind = uniform(8, 17), rng.random()
         if kind < 0.3:  # a bone island
             lesions.append(
-                Lesion("sclerotic", place, uniform(4, 7), height, uniform(-2, 2), None, uniform(0.8, 1.1))
+                Lesion(
+                    "sclerotic", place, uniform(4, 7), height, uniform(-2.5, 2.5), None, uniform(0.75, 1.1)
+                )
             )
         elif kind < 0.55:
             size = uniform(6, 14)
@@ -54,15 +56,17 @@ def random_lesions(rng: np.random.Generator) -> list[Lesion]:
             )
         else:
             across = rng.choice([uniform(-1, 1), uniform(-5, 5)])
-            size, breach = uniform(6, 13), rng.random() < 0.7
+            size, breach = 6 + 14 * rng.random() ** 2, rng.random() < 0.7
             lesions.append(Lesion("lytic", place, size, height, across, None, uniform(-0.06, 0.06), breach))
     return lesions
 
 
 def random_phantom(seed: int) -> Phantom:
     rng = np.random.default_rng([seed, 1])
-    voxel_mm = rng.choice([0.45, 0.6, 0.8, 1.0])
-    return draw_jaw(seed, voxel_mm=voxel_mm, lesions=random_lesions(rng), teeth=rng.random() < 0.85)
+    voxel_mm, cortex_mm = rng.choice([0.45, 0.6, 0.8, 1.0]), rng.uniform(2, 6.5)
+    return draw_jaw(
+        seed, voxel_mm=voxel_mm, lesions=random_lesions(rng), cortex_mm=cortex_mm, teeth=rng.random() < 0.85
+    )
 
 
 def labelled_lines(phantom: Phantom) -> Lines:
@@ -74,6 +78,7 @@ def labelled_lines(phantom: Phantom) -> Lines:
     visible = np.where(truth == FAINT, 0, truth)
     lesion = np.where((visible > 0).sum(axis=-1) * SAMPLE_MM >= 3, visible.max(axis=-1), 0)
     inner = ndimage.binary_erosion(lesion > 0, border_value=1)
+    inner |= (np.bincount(lesion.ravel()) < 30)[lesion] & (lesion > 0)
     kept = (inner | ~ndimage.binary_dilation(truth.any(axis=-1), iterations=2))[table.judged]
     return Lines(table.columns(FEATURES)[kept], lesion[table.judged][kept])
 
