@@ -11,8 +11,11 @@ from mandiscan_cli.cohort_options import cohort_options, load, refusals_explaine
 
 
 def _check_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    from mandiscan.classify.catalogue import BUILT_IN
     from mandiscan.classify.model import is_name
 
+    if name in BUILT_IN:
+        raise click.BadParameter("a built-in model has that name.")
     if name is not None and not is_name(name):
         raise click.BadParameter("use up to 64 lower-case letters, digits, - and _.")
     return name

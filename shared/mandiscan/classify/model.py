@@ -70,8 +70,7 @@ class Model(Stored):
 
 def parse_model(data: bytes) -> Model:
     """The model in a file's bytes. Raises `Refusal` unless this release can use it."""
-    if len(data) > MAX_MODEL_BYTES:
-        raise Refusal("model_too_large", f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
+    check_size(len(data))
     try:
         model = Model.model_validate_json(data, strict=True)
     except ValidationError as error:
@@ -86,6 +85,11 @@ def load_model(path: Path) -> Model:
             return parse_model(file.read(MAX_MODEL_BYTES + 1))
     except OSError as error:
         raise Refusal("model_not_found", f"The model file cannot be read: {error.strerror}.") from None
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_MODEL_BYTES:
+        raise Refusal("model_too_large", f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
 
 
 def check_features(kind: Kind, version: int, names: tuple[str, ...]) -> None:

@@ -88,7 +88,7 @@ def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
             raise Refusal("too_many_models", f"A clinic may keep {MAX_MODELS} models. Delete one first.")
         change.write.hset(_files_key(clinic), model.name, text)
         change.write.hset(_infos_key(clinic), model.name, _info(model).model_dump_json())
-        audit.add(change, clinic, actor, "add_model", model.name)
+        audit.add(change, clinic, actor, "added model", model.name)
         return True
 
     return transact(store, body)
@@ -101,7 +101,7 @@ def activate(store: Store, clinic: str, actor: str, name: str) -> None:
         if info.unusable:
             raise Refusal("model_incompatible", info.unusable)
         change.write.hset(_active_key(clinic), info.kind, name)
-        audit.add(change, clinic, actor, "activate_model", name)
+        audit.add(change, clinic, actor, "activated model", name)
 
     transact(store, body)
 
@@ -116,7 +116,7 @@ def remove(store: Store, clinic: str, actor: str, name: str) -> None:
             raise Refusal("model_active", "This is the clinic's default model. Activate another first.")
         change.write.hdel(_files_key(clinic), name)
         change.write.hdel(_infos_key(clinic), name)
-        audit.add(change, clinic, actor, "delete_model", name)
+        audit.add(change, clinic, actor, "deleted model", name)
 
     transact(store, body)
 

@@ -1,0 +1,111 @@
+"""A clinic's classifiers: upload, list, activate and delete."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from mandiscan.classify.model import check_size, parse_model
+from mandiscan.errors import Refusal
+from mandiscan.jobs import models
+from mandiscan.jobs.models import ModelInfo
+from mandiscan_api.access import Admin, Caller, StoreDep
+from mandiscan_api.bodies import Multipart, stream_body
+from mandiscan_api.problems import Problem, documented
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+ModelName = Annotated[str, Path(description="The model's name.", examples=["hac-svm-simulated"])]
+_STATUSES = {
+    "model_not_found": 404,
+    "model_too_large": 413,
+    **dict.fromkeys(["model_name_taken", "too_many_models", "model_active", "model_built_in"], 409),
+}
+# FastAPI would read a body that it knew of before checking the key.
+_FILE = {"type": "string", "format": "binary", "description": "A file from `mandiscan train`."}
+_FORM = {"type": "object", "required": ["file"], "properties": {"file": _FILE}}
+_BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
+
+
+class Models(BaseModel):
+    items: list[ModelInfo]
+
+
+@contextmanager
+def _refusals_as_problems() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Problem(_STATUSES.get(refusal.code, 422), refusal.code, refusal.detail) from None
+
+
+async def _model_file(request: Request) -> bytes:
+    data = bytearray()
+
+    def keep(piece: bytes) -> None:
+        check_size(len(data) + len(piece))
+        data.extend(piece)
+
+    def begin_part(headers: dict[str, str]) -> None:
+        if data:
+            raise Problem(422, "model_invalid", "Send one model file, and no other fields.")
+
+    content_type = request.headers.get("content-type", "")
+    if content_type.lower().startswith("multipart/"):
+        parts = Multipart(content_type, begin_part, keep, lambda: None)
+        await stream_body(request, parts.write)
+        parts.finish()
+    else:
+        await stream_body(request, keep)
+    return bytes(data)
+
+
+@router.get("")
+def list_models(key: Caller, store: StoreDep) -> Models:
+    """The built-in models and the clinic's own, with their cards. An upload's `model` option names one."""
+    return Models(items=models.available(store, key.clinic))
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses={200: {"model": ModelInfo, "description": "The clinic has this very model already."}}
+    | documented(400, 408, 409, 413),
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+)
+async def upload_model(request: Request, response: Response, key: Admin, store: StoreDep) -> ModelInfo:
+    """Add a model from `mandiscan train`, as a `file` part or the whole body. Activate it to use it."""
+    with _refusals_as_problems():
+        model = await run_in_threadpool(parse_model, await _model_file(request))
+        is_new = await run_in_threadpool(models.add, store, key.clinic, key.id, model)
+        response.status_code = 201 if is_new else 200
+        response.headers["Location"] = f"{router.prefix}/{model.name}"
+        return await run_in_threadpool(models.describe, store, key.clinic, model.name)
+
+
+@router.get("/{name}", responses=documented(404))
+def get_model(key: Caller, store: StoreDep, name: ModelName) -> ModelInfo:
+    """One model's card."""
+    with _refusals_as_problems():
+        return models.describe(store, key.clinic, name)
+
+
+@router.post("/{name}/activate", responses=documented(404))
+def activate_model(key: Admin, store: StoreDep, name: ModelName) -> ModelInfo:
+    """Make it the clinic's default for its kind of image, from the next analysis on.
+
+    To go back, activate `cutoffs` or `cbct-svm-simulated`.
+    """
+    with _refusals_as_problems():
+        models.activate(store, key.clinic, key.id, name)
+        return models.describe(store, key.clinic, name)
+
+
+@router.delete("/{name}", status_code=204, responses=documented(404, 409))
+def delete_model(key: Admin, store: StoreDep, name: ModelName) -> None:
+    """Delete one of the clinic's own models, unless it is the default. Its results stay as they are."""
+    with _refusals_as_problems():
+        models.remove(store, key.clinic, key.id, name)
