@@ -54,7 +54,8 @@ def width_at(result, side, point):
 def errors_in_words(errors, within):
     errors = np.array([MISS_MM if error is None else error for error in errors])
     return (
-        f"median {np.median(np.abs(errors)):.2f} mm, {np.mean(np.abs(errors) <= within):.0%} within {within} mm, "
+        f"median {np.median(np.abs(errors)):.2f} mm, "
+        f"{np.mean(np.abs(errors) <= within):.0%} within {within} mm, "
         f"bias {errors[errors != MISS_MM].mean():+.2f} mm (n = {len(errors)})"
     )
 

@@ -1,4 +1,4 @@
-"""The training images: a folder of panoramics, and beside it `<folder>-masks/dentist1` with a PNG mask for each."""
+"""The training images: a folder of panoramics, with a PNG mask for each in `<folder>-masks/dentist1`."""
 
 from pathlib import Path
 

@@ -89,7 +89,7 @@ def place_jaw(
 
 
 def not_panoramic(rng: np.random.Generator, real: Jaws) -> Array:
-    """Close-ups like intraoral films, a picture on its side, scrambled anatomy, discs like CT slices, noise."""
+    """Close-ups like intraoral films, a picture on its side, scrambled anatomy, CT-like discs, noise."""
     image, kind = real[rng.integers(len(real))][0], rng.integers(6)
     if kind < 2:
         x, y = (X, Y) if rng.random() < 0.7 else (Y, X)

@@ -104,6 +104,8 @@ def _expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
     strip /= strip[::4, ::4].std() * 2.3 + 1e-6
     if rng.random() < 0.5:
         strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(0.3, 0.8), sigmaY=rng.uniform(0.4, 1.6))
+    if rng.random() < 0.08:  # the jaw lay outside the focal trough
+        strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(1, 4), sigmaY=rng.uniform(1.5, 3.5))
     if rng.random() < 0.4:
         size = int(rng.choice([3, 5, 9, 21]))
         strip += rng.uniform(0.2, 1.5 if size < 9 else 0.8) * (strip - cv2.blur(strip, (size, 2 * size - 1)))
@@ -114,7 +116,7 @@ def _expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
 
 
 def sample(real: list[Cortex], drawn: list[Cortex], rng: np.random.Generator) -> tuple[Array, ...]:
-    """The network's input; both margins' depths in mm; which to learn from; where the border shows; erosion."""
+    """The input; both margins' depths in mm; which to learn from; where the border shows; erosion."""
     pool = real if real and rng.random() < 0.68 else drawn
     cortex = pool[rng.integers(len(pool))]
     strip, lower_mm, width_mm, sure = _warp(rng, cortex)

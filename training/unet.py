@@ -1,6 +1,7 @@
 """The network that both the locator and the margin model are, with its training loop and export."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,7 @@ class UNet(nn.Module):
 
     def __init__(self, maps: int, classes: int, widths: tuple[int, ...] = (16, 32, 48, 64, 64)) -> None:
         super().__init__()
-        steps = list(zip(widths, widths[1:], strict=False))
+        steps = list(pairwise(widths))
         self.stem = _block(2, widths[0], stride=2, size=5)
         self.down = nn.ModuleList(nn.Sequential(_block(a, b, stride=2), _block(b, b)) for a, b in steps)
         self.narrow = nn.ModuleList(_block(b, a, size=1) for a, b in reversed(steps))

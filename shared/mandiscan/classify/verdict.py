@@ -25,14 +25,14 @@ def panoramic_verdict(
     model: "Model | None",
 ) -> PanoramicDiagnosis:
     """Apply the cut-offs, or `model`, unless something makes the width unfit to judge by."""
-    score = _score(model, features, mcw.mm) if model else None
+    score = _score(model, features, mcw.mm) if model and method != "paper" else None
 
     def refers(width_mm: float) -> bool:
         return _score(model, features, width_mm) >= model.threshold if model else width_mm < REFER_BELOW_MM
 
     def verdict(label: Label, meaning: str) -> PanoramicDiagnosis:
         low, high = mcw.interval_mm
-        summary = f"The cortex is {mcw.mm:.2f} mm wide (95% interval {low:.1f} to {high:.1f} mm). {meaning}"
+        summary = f"The cortex is {mcw.mm:.2f} mm wide (95% interval {low:.2f} to {high:.2f} mm). {meaning}"
         used = model.used(score) if model else CUTOFFS_USED
         if used.simulated:
             summary += " The model was trained on simulated jaws only."
@@ -47,7 +47,7 @@ def panoramic_verdict(
     if method == "paper":
         return verdict(
             "inconclusive",
-            "The paper's segmentation is not accurate enough to judge by. Use the default method for a verdict.",
+            "The paper's segmentation is too inexact to judge by. The default method would settle it.",
         )
     if scale.estimated and len({refers(width_mm) for width_mm in (mcw.mm, *mcw.interval_mm)}) > 1:
         return verdict(
@@ -69,8 +69,8 @@ def panoramic_verdict(
     if any(side.eroded for side in sides.measured().values()):
         return verdict(
             "inconclusive",
-            "Its inner margin is too eroded or indistinct to trust that width, and erosion is itself a sign of "
-            "low bone density. Grade the cortex by eye; DXA would settle it.",
+            "Its inner margin is too eroded or indistinct to trust that width, and erosion is itself a sign "
+            "of low bone density. Grade the cortex by eye; DXA would settle it.",
         )
     below_threshold = f"Its score is below {limit}. " if model else ""
     if (mcw.interval_mm[0] if scale.estimated else mcw.mm) > NORMAL_ABOVE_MM:

@@ -22,7 +22,7 @@ class Clustering:
 
 
 def hac(widths: Array) -> Clustering:
-    """Keep the largest cluster of the k that most favours it over the second largest. The lowest k wins a tie."""
+    """Keep the largest cluster of the k that most favours it over the next. The lowest k wins a tie."""
     considered = widths[END_WIDTHS:-END_WIDTHS]
     values, counts = np.unique(considered, return_counts=True)
     best_ratio, k, low, high = float(ONE_CLUSTER_RATIO), 1, values[0], values[-1]
@@ -66,7 +66,7 @@ def k_means(values: Array, counts: Array, max_k: int) -> list[list[int]]:
 def moments(clustering: Clustering) -> tuple[float, float, float, float]:
     """HAC's mean, with the variance, skewness and excess kurtosis of the widths before clustering.
 
-    A k-means cluster has had its tails cut off, so it could not have the skewness and kurtosis that the paper reports.
+    A k-means cluster has lost its tails, so it could not have the paper's skewness and kurtosis.
     """
     deviations = clustering.considered - clustering.considered.mean()
     variance, third, fourth = (float(np.mean(deviations**power)) for power in (2, 3, 4))

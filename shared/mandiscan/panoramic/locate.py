@@ -61,7 +61,8 @@ def locate(pixels: Array) -> Located:
     if view == View.UPSIDE_DOWN or (view != View.UPRIGHT and on_its_side):
         raise Refusal(
             "image_turned",
-            "The picture is upside down or on its side, if it is a panoramic. Turn it upright and send it again.",
+            "The picture looks like a panoramic that is upside down or on its side. "
+            "Turn it upright and send it again.",
         )
     if view != View.UPRIGHT:
         raise _not_panoramic()
@@ -80,7 +81,7 @@ def locate(pixels: Array) -> Located:
 
 def _look(small: Array) -> tuple[View, Array]:
     maps, logits = networks.run("locator", networks.locator_input(small))
-    return View(logits.argmax()), maps[0]
+    return View(int(logits.argmax())), maps[0]
 
 
 def _is_mandible(contour: Array, mask: Array) -> bool:
@@ -98,7 +99,7 @@ def _check_measurable(jaw: Jaw, *, cut_below: bool) -> None:
     if not SHAPE_RANGE[0] < width_px / height_px < SHAPE_RANGE[1]:
         raise Refusal(
             "image_distorted",
-            "The panoramic has been squashed or stretched, so widths on it are false. Send the original export.",
+            "The panoramic has been squashed or stretched, so widths on it are false. Send the original.",
         )
     if jaw.mm_per_px > COARSEST_MM_PER_PX:
         raise Refusal(

@@ -9,14 +9,13 @@ from mandiscan.panoramic.trace import trace
 STEP_MM = 0.08
 DEPTHS_MM = np.arange(-6, 14, STEP_MM)
 ALONG_MM = np.arange(-14, 14, STEP_MM)
-# The paper gives none of these three. They are the best of a grid search on the training images.
+# The paper gives neither of these. They are the best of a grid search on the training images.
 OBJECT_SHARE = 0.72
-HIGH_PASS_MM = 3.0
-HIGH_PASS_LEVEL = 0.0
+HIGH_PASS_MM = 10.5
 
 
 def paper_margins(region: Array) -> tuple[Array, Array]:
-    """The depths of the lower and upper margin at `ALONG_MM`, on a region sampled at `DEPTHS_MM` by `ALONG_MM`."""
+    """The depths of the lower and upper margin, on a region sampled at `DEPTHS_MM` by `ALONG_MM`."""
     equalised = equalise(region)
     cortex = threshold(equalised) & high_pass(equalised)
     radii = eight_neighbourhood_distance(cortex)
@@ -37,7 +36,8 @@ def threshold(equalised: Array) -> Array:
 
 
 def high_pass(equalised: Array) -> Array:
-    bright: Array = equalised - cv2.GaussianBlur(equalised, (0, 0), HIGH_PASS_MM / STEP_MM) > HIGH_PASS_LEVEL
+    window = (round(HIGH_PASS_MM / STEP_MM),) * 2
+    bright: Array = equalised > cv2.blur(equalised, window)
     return bright
 
 

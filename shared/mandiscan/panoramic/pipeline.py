@@ -156,7 +156,8 @@ def _image_cautions(located: Located, scale: KnownScale, sides: Sides) -> list[C
         (
             bool(eroded),
             "cortex_eroded",
-            f"The cortex's inner margin is layered or indistinct on the {eroded}, which can be a sign of low bone density.",
+            f"The cortex's inner margin is layered or indistinct on the {eroded}, "
+            "which can be a sign of low bone density.",
         ),
     ]
     return [Caution(code=code, detail=detail) for applies, code, detail in cautions if applies]

@@ -11,7 +11,7 @@ from mandiscan.reading.images import StatedScale
 from mandiscan.results.findings import Scale, ScaleSource
 
 USUAL_MAGNIFICATION = 1.25  # panoramic units magnify by 1.2 to 1.3
-# Half of each source's 95% interval. Even a calibrated unit magnifies a jaw that sits off its focal trough differently.
+# Half of each source's 95% interval. Even on a calibrated unit, magnification varies with positioning.
 RELATIVE_ERRORS: dict[ScaleSource, float] = {
     "request": 0.02,
     "dicom": 0.02,
@@ -82,13 +82,13 @@ def choose_scale(
 
 def _stated_scale(asked: Calibration, tags: StatedScale, saved: Calibration) -> KnownScale | None:
     if asked.mm_per_px:
-        return KnownScale(asked.mm_per_px, "request", "The scale was given with the request.")
+        return KnownScale(asked.mm_per_px, "request", "The pixel size at the patient was entered.")
     if tags.pixel_spacing_mm and _corrected(tags) and not asked.pixel_spacing_mm:
         return KnownScale(
             tags.pixel_spacing_mm, "dicom", "The DICOM header states a calibrated pixel spacing."
         )
 
-    header, request, unit = "the DICOM header", "the request", "the clinic's saved unit"
+    header, request, unit = "from the DICOM header", "as entered", "as saved for the unit"
     spacing_mm, spacing_from = _first(
         (asked.pixel_spacing_mm, request),
         (tags.imager_spacing_mm, header),
@@ -101,15 +101,14 @@ def _stated_scale(asked: Calibration, tags: StatedScale, saved: Calibration) -> 
     # PixelSpacing alone does not say whether it is at the detector or at the patient (PS3.3 10.7.1.1).
     lone = spacing_from == header and not tags.imager_spacing_mm and factor_from in (header, "")
     if saved.mm_per_px and (lone or not (spacing_mm and magnification)) and not asked.pixel_spacing_mm:
-        return KnownScale(saved.mm_per_px, "request", f"The scale is that of {unit}.")
+        return KnownScale(saved.mm_per_px, "request", f"The pixel size at the patient is {unit}.")
     if not spacing_mm:
         return None
 
     factor = magnification or USUAL_MAGNIFICATION
-    detail = (
-        f"A pixel of {spacing_mm:.4g} mm, from {spacing_from}, is divided by a magnification of {factor:.3g}"
-    )
-    detail += f", from {factor_from}." if magnification else ", which is assumed."
+    whence = f" ({spacing_from})" if spacing_from != factor_from else ""
+    detail = f"Pixels of {spacing_mm:.4g} mm{whence} are divided by a magnification of {factor:.3g} "
+    detail += f"({factor_from or 'assumed'})."
     if lone:
         detail += " The header does not say whether the unit has already done so."
         return KnownScale(spacing_mm / factor, "assumed_magnification", detail, factor)

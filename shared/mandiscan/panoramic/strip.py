@@ -26,7 +26,7 @@ class Baseline:
     @property
     def inward(self) -> Array:
         x, y = self.tangent
-        return np.array([y, -x]) * np.sign(x)
+        return np.array([y, -x] if x > 0 else [-y, x])
 
     @classmethod
     def fit(cls, points: Array, near: Array, weights: Array | None = None) -> Self:
@@ -69,4 +69,4 @@ def straighten(pixels: Array, baseline: Baseline, along_px: Array, depths_px: Ar
 
 def _subdivide(positions: Array, parts: int) -> Array:
     offsets = ((np.arange(parts) + 0.5) / parts - 0.5) * (positions[1] - positions[0])
-    return np.add.outer(positions, offsets).ravel()
+    return np.ravel(positions[:, None] + offsets)

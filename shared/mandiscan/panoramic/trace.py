@@ -14,7 +14,7 @@ def trace(scores: Array, step_sd: float) -> Array:
     """
     rows = np.arange(len(scores))
     odds = np.exp((scores - scores.max(0)).T.astype(np.float64)) + 1e-12
-    steps = np.exp(-0.5 * (np.subtract.outer(rows, rows) / step_sd) ** 2) + 1e-12
+    steps = np.exp(-0.5 * (np.subtract.outer(rows, rows) / step_sd) ** 2) + 1e-60
     both_ways = np.stack([odds, odds[::-1]], axis=1)
     arriving = np.ones_like(both_ways)
     for column in range(1, len(odds)):

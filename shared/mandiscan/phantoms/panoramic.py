@@ -35,7 +35,7 @@ def draw_panoramic(
 ) -> Phantom:
     """Draw a jaw; `seed` picks its shape, teeth, trabeculae and noise.
 
-    `size` scales the jaw but not its cortex. `unevenness_mm` is how much the width varies along the border (SD).
+    `size` scales the jaw but not its cortex. `unevenness_mm` is the SD of the width along the border.
     `eroded_mm` adds a layered, porous zone of that depth above the compact cortex.
     """
     rng = np.random.default_rng(seed)
@@ -71,7 +71,7 @@ def draw_panoramic(
     columns = enlarge(along_mm / BONE_STEP_MM[1] + bone.shape[1] / 2)
     rows = enlarge((depth_mm - BONE_DEPTHS_MM[0]) / BONE_STEP_MM[0])
     bent = cv2.remap(bone, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    film = cv2.GaussianBlur(enlarge(around) + enlarge(density) * bent, (0, 0), 0.08 / mm_per_px)
+    film: Picture = cv2.GaussianBlur(enlarge(around) + enlarge(density) * bent, (0, 0), 0.08 / mm_per_px)
     film += rng.uniform(0.006, 0.014) * rng.standard_normal(fine.shape, dtype=np.float32)
     pixels = np.clip(film * 255, 0, 255).astype(np.uint8)
     return Phantom(pixels, mm_per_px, width_mm, fine.to_px(jaw.outline()))

@@ -1,4 +1,4 @@
-"""The shape of a phantom's jaw, and the coarse anatomy round it. x is mm from the midline; y is mm above the chin."""
+"""A phantom's jaw and the coarse anatomy round it. x is mm from the midline; y is mm above the chin."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -50,7 +50,7 @@ class JawShape:
                 (0.68 * w, h - 4),
                 (0.65 * w, h - 14),
                 (0.68 * w, h - 30),
-                (0.65 * w, self.crest(0.65 * w) + 3),
+                (0.65 * w, float(self.crest(0.65 * w)) + 3),
             ],
         ]
         half = np.vstack(
@@ -103,7 +103,7 @@ def draw_head(rng: np.random.Generator, canvas: Canvas, jaw: JawShape) -> Pictur
     x, y, w, h = canvas.x_mm, canvas.y_mm, jaw.half_width_mm, jaw.height_mm
     grain = 1 / canvas.mm_per_px
     bite = jaw.crest(x) - jaw.body_mm + max(jaw.body_mm, 26) + 9
-    head = 0.07 + rng.uniform(0.08, 0.16) * (1 + np.tanh((y - jaw.rise_mm - 8) / 10)) / 2 + 0 * x
+    head: Picture = 0.07 + rng.uniform(0.08, 0.16) * (1 + np.tanh((y - jaw.rise_mm - 8) / 10)) / 2 + 0 * x
     head += rng.uniform(0.06, 0.22) * np.exp(-((x / rng.uniform(13, 22)) ** 4))
     head += rng.uniform(0.03, 0.09) * canvas.blob(0.85 * w, 0.55 * h, 0.38 * w, 0.26 * h, 5)
     maxilla = (1 + np.tanh((y - bite - 9) / 1.5)) / 2 * np.exp(-((x / (0.62 * w)) ** 12))

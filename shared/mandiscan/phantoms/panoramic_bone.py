@@ -26,7 +26,7 @@ def draw_bone(
 ) -> Picture:
     """Cortex and marrow, 0 outside the bone and about 1 at the cortex's brightest.
 
-    `depth_mm` is (rows, 1), above the border; `width_mm` is (columns,); `step_mm` is a pixel's height and width.
+    `depth_mm` is (rows, 1), above the border; `width_mm` is (columns,); `step_mm` is (down, across).
     """
     shape = (len(depth_mm), len(width_mm))
 
@@ -73,7 +73,7 @@ def draw_erosion(
 
 
 def draw_hyoid(rng: np.random.Generator, along_mm: Picture, across_mm: Picture) -> Picture:
-    """The hyoid's shadow (0 to 1): a blunt body at the origin, and a horn that tapers along the first axis."""
+    """The hyoid's shadow (0 to 1): a blunt body at the origin, and a horn that tapers away from it."""
     length_mm, body_mm = rng.uniform(25, 45), rng.uniform(2.5, 5)
     radius_mm = 1.2 + (body_mm - 1.2) * np.exp(-np.maximum(along_mm, 0) / rng.uniform(10, 30))
     beyond_mm = along_mm - np.clip(along_mm, 0, length_mm)
