@@ -13,6 +13,9 @@ from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
 from tests.support.outside import program
 
+# For a seeded test that damages bytes: they must be the same on each run.
+FIXED_UIDS = {"SOPInstanceUID": "1.2.3.1", "SeriesInstanceUID": "1.2.3.2", "StudyInstanceUID": "1.2.3.3"}
+
 _phantom = cache(draw_panoramic)
 
 

@@ -48,6 +48,15 @@ def scan_result(regions=2, warnings=()):
         "length_mm": 7.5,
         "score": 0.93,
     }
+    region |= {"place": "molar", "arch_mm": 35, "height_mm": 6, "cortical_breach": False}
+    coverage = {
+        "share": 1,
+        "right_mm": 60,
+        "left_mm": 60,
+        "height_mm": 20,
+        "enough": True,
+        "detail": "All of it.",
+    }
     statistics = CbctResult.model_fields["features"].annotation.model_fields
     return CbctResult(
         scale=SCALE,
@@ -55,6 +64,8 @@ def scan_result(regions=2, warnings=()):
         features=dict.fromkeys(statistics, 0.5),
         regions=[region] * regions,
         mcw=None,
+        coverage=coverage,
+        cortex_share=0.3,
         diagnosis={
             "label": "bone_changes_suspected" if regions else "no_bone_changes",
             "refer": bool(regions),

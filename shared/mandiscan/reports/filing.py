@@ -12,6 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pydicom.valuerep import validate_value
 
+from mandiscan.reading import tags
 from mandiscan.reports.subject import Subject
 
 # Either mark tells a report of ours when a PACS sends it back.
@@ -46,21 +47,23 @@ def derived_uid(*names: str) -> UID:
 def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
     """The patient, study, series and equipment of one report. An upload that is not DICOM has no sources."""
     source = sources[0] if sources else Dataset()
-    patient = subject.header.patient
+    patient, study = subject.header.patient, subject.header.study
+    study_uid = tags.text(source, "StudyInstanceUID") or study.uid
     report = Dataset()
     report.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _ALWAYS + _IF_KNOWN:
-        if (value := _valid(source, keyword)) or keyword in _ALWAYS:
+        if (value := _valid(keyword, tags.text(source, keyword))) or keyword in _ALWAYS:
             setattr(report, keyword, value)
     # The header holds what the caller's options have overridden.
-    report.PatientID = patient.id or str(source.get("PatientID") or "")
-    report.PatientName = patient.name or str(source.get("PatientName") or "")
+    report.PatientID = patient.id or tags.text(source, "PatientID") or ""
+    report.PatientName = patient.name or tags.text(source, "PatientName") or ""
     report.PatientSex = patient.sex or ""
     if patient.birth_date:
         report.PatientBirthDate = patient.birth_date.replace("-", "")
-    if subject.header.study.date:
-        report.StudyDate = subject.header.study.date.replace("-", "")
-    report.StudyInstanceUID = source.get("StudyInstanceUID") or derived_uid(subject.id, "study")
+    if not sources:  # it may have been DICOM all the same: damaged, or past its retention time
+        report.StudyDate = (study.date or "").replace("-", "")
+        report.AccessionNumber = _valid("AccessionNumber", study.accession_number)
+    report.StudyInstanceUID = study_uid or derived_uid(subject.id, "study")
 
     report.SeriesInstanceUID = derived_uid(subject.id, part, "series")
     report.SOPInstanceUID = derived_uid(subject.id, part)
@@ -76,14 +79,13 @@ def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
     return report
 
 
-def _valid(source: Dataset, keyword: str) -> str:
+def _valid(keyword: str, value: str | None) -> str:
     """A source's value, or nothing if it breaks the standard: a PACS may refuse a report that repeats it."""
-    value = str(source.get(keyword) or "")
     try:
-        validate_value(dictionary_VR(keyword), value, config.RAISE)
+        validate_value(dictionary_VR(keyword), value or "", config.RAISE)
     except ValueError:
         return ""
-    return value
+    return value or ""
 
 
 def item(**attributes: Any) -> Dataset:

@@ -145,9 +145,9 @@ def _bands(result: PanoramicResult) -> dict[str, Any]:
 def _regions(result: CbctResult) -> list[tuple[str, ...]]:
     return [
         (
-            region.type.capitalize(),
-            region.side.capitalize(),
-            f"{region.length_mm:.0f} mm",
+            region.type.capitalize() + (", cortex breached" if region.cortical_breach else ""),
+            f"{region.side.capitalize()} {region.place}",
+            f"{region.length_mm:.0f} by {region.height_mm:.0f} mm",
             ", ".join(f"{mm:.0f}" for mm in region.centre_mm),
             f"{region.score:.2f}",
         )
@@ -167,7 +167,7 @@ def _facts(result: Result) -> Rows:
         if len(result.regions) > _MOST_REGIONS:
             rows.append(("Regions", f"{len(result.regions)} found; the highest scores are listed."))
         rows += [
-            ("Examined", f"{result.slices_analysed} slices through the body of the mandible"),
+            ("Examined", result.coverage.detail),
             ("Cortical width", _width(result.mcw) if result.mcw else "Not measured"),
         ]
     scale, model = result.scale, result.diagnosis.model

@@ -80,8 +80,8 @@
 
 #if field("regions") not in (none, ()) {
   table(
-    columns: (1fr, 1fr, 1fr, 2fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
-    table.header(..("Region", "Patient's side", "Length", "Centre (patient x, y, z in mm)", "Score").map(small)),
+    columns: (1.2fr, 1fr, 1fr, 1.4fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
+    table.header(..("Region", "Place", "Length by height", "Centre (patient x, y, z in mm)", "Score").map(small)),
     ..data.regions.flatten(),
   )
 }

@@ -89,7 +89,9 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
             filed.StudyInstanceUID, source.SeriesInstanceUID, sources
         )
     if earlier := subject.supersedes:
-        study_uid = filed.StudyInstanceUID if sources else derived_uid(earlier, "study")
+        study_uid = (
+            filed.StudyInstanceUID if sources or subject.header.study.uid else derived_uid(earlier, "study")
+        )
         report.PredecessorDocumentsSequence = _in_study(
             subject.superseded_study_uid or study_uid,
             derived_uid(earlier, "sr", "series"),
@@ -186,6 +188,9 @@ def _caliper(side: Side, source: Dataset) -> sr.CoordinatesForMeasurement:
 def _scan_groups(subject: Subject, result: CbctResult, source: Dataset) -> list[Group]:
     measurements = [
         sr.Measurement(_own("slices", "Slices analysed"), result.slices_analysed, _UNITLESS),
+        sr.Measurement(
+            _own("cortex_share", "Share of the bone that is cortex"), result.cortex_share, _UNITLESS
+        ),
         *(_width(result.mcw) if result.mcw else []),
         *_statistics(_own("line_grey", "Grey value across the arch"), result.features.model_dump(), {}),
     ]
@@ -217,6 +222,8 @@ def _evaluations(subject: Subject) -> sr.ContainerContentItem:
     if result := subject.result:
         scale = result.scale
         texts.append((_own("scale", "Scale"), f"{scale.mm_per_px:.4g} mm per pixel. {scale.detail}".strip()))
+        if isinstance(result, CbctResult):
+            texts.append((_own("coverage", "Examined"), result.coverage.detail))
         texts += [(_own("warning", "Warning"), warning.detail) for warning in result.warnings]
     elif subject.error:
         texts.append((_own("error_code", "Reason code"), subject.error.code))

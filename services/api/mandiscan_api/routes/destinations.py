@@ -1,0 +1,75 @@
+"""Where a clinic's reports are delivered."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Path
+
+from mandiscan.jobs import audit, deliveries, records
+from mandiscan.jobs.changes import Change, transact
+from mandiscan.jobs.destinations import DESTINATIONS, SECRETS, Destination
+from mandiscan.jobs.records import Delivery
+from mandiscan_api.access import Admin, StoreDep, Visible
+from mandiscan_api.problems import Problem, documented
+
+router = APIRouter(prefix="/v1", tags=["PACS"])
+
+MAX_DESTINATIONS = 20
+Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Destinations = dict[str, Destination]
+
+
+@router.get("/destinations")
+def list_destinations(store: StoreDep, key: Admin) -> Destinations:
+    """The destinations by name, with their secrets hidden."""
+    return {name: _hidden(one) for name, one in DESTINATIONS.get(store, key.clinic).items()}
+
+
+@router.put("/destinations/{name}", responses=documented(409))
+def set_destination(
+    store: StoreDep, key: Admin, name: Name, destination: Annotated[Destination, Body()]
+) -> Destination:
+    """Add or replace a destination. Deliveries that are pending use it from their next attempt."""
+
+    def added(known: Destinations) -> Destinations:
+        if len(known.keys() | {name}) > MAX_DESTINATIONS:
+            raise Problem(
+                409, "too_many_destinations", f"A clinic has at most {MAX_DESTINATIONS} destinations."
+            )
+        return known | {name: destination}
+
+    DESTINATIONS.change(store, key.clinic, added)
+    audit.note(store, key.clinic, key.id, "set destination", name)
+    return _hidden(destination)
+
+
+@router.delete("/destinations/{name}", status_code=204, responses=documented(404))
+def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
+    def removed(known: Destinations) -> Destinations:
+        if known.pop(name, None) is None:
+            raise Problem(404, "not_found", "The clinic has no destination of this name.")
+        return known
+
+    DESTINATIONS.change(store, key.clinic, removed)
+    audit.note(store, key.clinic, key.id, "removed destination", name)
+
+
+@router.post("/analyses/{id}/deliveries", status_code=202, responses=documented(404))
+def deliver_now(store: StoreDep, key: Admin, record: Visible) -> list[Delivery]:
+    """Try now at every destination that lacks this analysis's reports, also one that was added since."""
+
+    def body(change: Change) -> list[Delivery]:
+        current = records.load(change, record.id)
+        if not (current and current.ended):
+            return []
+        deliveries.start(change, current)
+        records.save(change, current)
+        audit.add(change, key.clinic, key.id, "asked for delivery", record.id)
+        return current.deliveries
+
+    return transact(store, body)
+
+
+def _hidden(destination: Destination) -> Destination:
+    return destination.model_copy(
+        update={name: "*" * 16 for name, value in destination if name in SECRETS and value}
+    )

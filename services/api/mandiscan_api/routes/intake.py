@@ -1,0 +1,36 @@
+"""What a PACS may have analysed, and why an instance was not."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+
+from mandiscan.jobs import audit, skipped
+from mandiscan.jobs.skipped import Skipped
+from mandiscan.jobs.triage import FILTER, Filter
+from mandiscan_api.access import Admin, Reader, StoreDep
+from mandiscan_api.problems import Problem, documented
+
+router = APIRouter(prefix="/v1", tags=["PACS"])
+
+
+@router.get("/filter")
+def get_filter(store: StoreDep, key: Reader) -> Filter:
+    return FILTER.get(store, key.clinic)
+
+
+@router.put("/filter")
+def set_filter(store: StoreDep, key: Admin, wanted: Filter) -> Filter:
+    """Limit what is analysed of all that arrives by STOW-RS and C-STORE."""
+    FILTER.set(store, key.clinic, wanted)
+    audit.note(store, key.clinic, key.id, "set filter")
+    return wanted
+
+
+@router.get("/skipped/{instance_uid}", responses=documented(404))
+def get_skipped(store: StoreDep, key: Reader, instance_uid: Annotated[str, Path(max_length=64)]) -> Skipped:
+    """Why the instance with this SOP Instance UID was accepted but not analysed."""
+    if reason := skipped.find(store, key.clinic, instance_uid):
+        return reason
+    raise Problem(
+        404, "not_found", f"No instance with this UID was skipped in the last {skipped.KEPT_DAYS} days."
+    )

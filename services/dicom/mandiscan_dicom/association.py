@@ -1,0 +1,86 @@
+"""The C-STORE requests of one association. A success is sent only once the instance is safe."""
+
+import logging
+import time
+from contextlib import suppress
+
+from pynetdicom import evt
+from pynetdicom.association import Association
+from pynetdicom.dsutils import encode_file_meta
+from redis import RedisError
+
+from mandiscan.jobs import series
+from mandiscan.jobs.arrivals import OUT_OF_RESOURCES, Arrival
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.jobs.triage import FILTER, Filter
+from mandiscan.jobs.uploads import Upload
+from mandiscan.logs import fields
+from mandiscan.settings import MB, DicomCaller
+
+log = logging.getLogger(__name__)
+
+SUCCESS = 0x0000
+PREAMBLE = bytes(128) + b"DICM"
+# Nothing in an open upload can be erased, and a PACS may keep an association for hours.
+UPLOAD_LIFE_S = 5
+
+
+class Receiver:
+    def __init__(self, store: Store, caller: DicomCaller) -> None:
+        self._store = store
+        self._sender = series.Sender(clinic=caller.clinic, name=caller.ae_title, source="cstore")
+        self._upload: Upload | None = None
+        self._opened_at = 0.0
+        self._wanted = Filter()
+        self._series_uid: str | None = None  # of the last instance, if that was a slice
+
+    def serve(self, association: Association) -> None:
+        association.bind(evt.EVT_C_STORE, self._on_store)
+        association.bind(evt.EVT_PDU_RECV, self._on_pdu)
+        association.bind(evt.EVT_RELEASED, self._on_end)
+        association.bind(evt.EVT_ABORTED, self._on_end)
+
+    def _on_store(self, event: evt.Event) -> int:
+        try:
+            upload = self._fresh_upload()
+            arrival = Arrival(upload, self._wanted)
+            arrival.write(PREAMBLE + encode_file_meta(event.file_meta))
+            data = event.encoded_dataset(include_meta=False)
+            for start in range(0, len(data), 4 * MB):  # so that a whole scan is never copied
+                arrival.write(data[start : start + 4 * MB])
+            arrival.end()
+            upload.sync()
+            series.receive(self._store, self._sender, [arrival])
+        except (Unavailable, RedisError) as error:
+            log.warning("C-STORE refused", extra=fields(reason=getattr(error, "code", "redis_unavailable")))
+            self._close_upload()
+            return OUT_OF_RESOURCES
+        self._series_uid = arrival.series_uid if arrival.form == "slice" else None
+        return arrival.failure or SUCCESS
+
+    def _on_pdu(self, event: evt.Event) -> None:
+        """pynetdicom gathers an instance in memory, with no limit of its own."""
+        message = event.assoc.dimse.message
+        if message and message.data_set and message.data_set.tell() > self._store.settings.max_upload_mb * MB:
+            log.warning("C-STORE past the size limit")
+            assert event.assoc.dul.socket
+            event.assoc.dul.socket.close()
+
+    def _on_end(self, event: evt.Event) -> None:
+        cut_off = event.assoc.dimse.message
+        if cut_off and self._series_uid and (uid := cut_off.command_set.get("AffectedSOPInstanceUID")):
+            with suppress(Unavailable, RedisError):
+                series.keep_open(self._store, self._sender.clinic, self._series_uid, lost=[str(uid)])
+        self._close_upload()
+
+    def _fresh_upload(self) -> Upload:
+        if not self._upload or time.monotonic() - self._opened_at > UPLOAD_LIFE_S:
+            self._close_upload()
+            self._wanted = FILTER.get(self._store, self._sender.clinic)
+            self._upload, self._opened_at = Upload(self._store), time.monotonic()
+        return self._upload
+
+    def _close_upload(self) -> None:
+        upload, self._upload = self._upload, None
+        if upload:
+            upload.close()

@@ -1,0 +1,63 @@
+"""One attempt to get an analysis's reports to one destination."""
+
+import logging
+
+from mandiscan.errors import Refusal
+from mandiscan.jobs import deliveries, records, reports
+from mandiscan.jobs.destinations import DESTINATIONS, CStore, Stow, Webhook
+from mandiscan.jobs.records import Record
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.logs import fields
+from mandiscan_worker.transports import Undelivered, Unreachable, call_webhook, store_by_dimse, store_by_stow
+
+log = logging.getLogger(__name__)
+
+
+def deliver(store: Store, key: str) -> float | None:
+    """The sweeper's chore. Returns the wait before the next attempt, if one is needed."""
+    id, _, name = key.partition(":")
+    record = records.read(store, id)
+    delivery = deliveries.pending(record, name)
+    if not (record and delivery):
+        return None
+    destination = DESTINATIONS.get(store, record.clinic).get(name)
+    if not destination or record.superseded_by:
+        reason = "A later analysis replaces this one." if destination else "The destination was removed."
+        deliveries.withdraw(store, id, name, reason)
+        return None
+
+    sent: list[str] = []
+    error = None
+    if isinstance(destination, Webhook):
+        try:
+            call_webhook(destination, record.public())
+        except Undelivered as failure:
+            error = str(failure)
+    else:
+        for report in dict.fromkeys(destination.reports):
+            # Each on its own: an archive that takes no PDF must still get the rest.
+            try:
+                if report not in delivery.sent and _file(store, record, destination, report):
+                    sent.append(report)
+            except Undelivered as failure:
+                error = str(failure)
+                if isinstance(failure, Unreachable):
+                    break
+    if error:
+        log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
+    return deliveries.note_attempt(store, id, name, sent, error)
+
+
+def _file(store: Store, record: Record, destination: CStore | Stow, report: str) -> bool:
+    """Send one report. False if the analysis has none such, as a failed one has no overlay."""
+    try:
+        file = reports.fetch(store, record.id, report)
+    except (Refusal, Unavailable) as error:
+        if error.code in ("no_such_report", "images_expired"):
+            return False
+        raise Undelivered(error.detail) from None
+    if isinstance(destination, CStore):
+        store_by_dimse(destination, store.settings, file)
+    else:
+        store_by_stow(destination, file)
+    return True

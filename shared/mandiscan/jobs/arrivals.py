@@ -1,0 +1,143 @@
+"""One instance from a PACS, by either protocol: read its header as it streams in, then store or drop it."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from pydicom import Dataset
+from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
+from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+from mandiscan.errors import Refusal
+from mandiscan.header import Header
+from mandiscan.jobs.holds import StoredFile
+from mandiscan.jobs.triage import Filter, Form, triage
+from mandiscan.jobs.uploads import Upload
+from mandiscan.reading import limits, tags
+from mandiscan.reading.files import File, damaged, refusing_damage
+from mandiscan.reading.formats import SIGNATURE_BYTES, format_of
+from mandiscan.reading.instances import UNDEFINED_LENGTH, Instance, read_instances
+from mandiscan.settings import MB
+
+# Statuses of C-STORE (PS3.4 B.2.3), which STOW-RS uses as failure reasons (PS3.18 I.2.2).
+OUT_OF_RESOURCES = 0xA700
+DOES_NOT_MATCH = 0xA900
+CANNOT_UNDERSTAND = 0xC000
+
+_USUAL_HEADER_BYTES = 4 * MB
+_MAX_UID_LENGTH = 64
+_SEQUENCES = frozenset(tag for tag, entry in DicomDictionary.items() if entry[0] == "SQ")
+
+
+class Arrival:
+    """Call `write` with the bytes of a DICOM file, then `end`. It ends with a failure, skipped, or stored."""
+
+    def __init__(self, upload: Upload, wanted: Filter, only_study: str | None = None) -> None:
+        self.sop_class = self.uid = self.series_uid = ""
+        self.size = 0
+        self.failure: int | None = None
+        self.skipped: Refusal | None = None
+        self.form: Form | None = None  # set if the instance is wanted
+        self.file: StoredFile | None = None
+        self.header: Header | None = None
+        self._upload, self._wanted, self._only_study = upload, wanted, only_study
+        self._head: list[bytes] | None = []  # None once the header has been read
+        self._look_at = _USUAL_HEADER_BYTES
+        self._hash = hashlib.sha256()
+        self._pixels = (0, 0)  # where they start and end in the file; with no end if the header gives none
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for the same content, whatever file meta, VR encoding or private tags a PACS has given it."""
+        return self._hash.hexdigest()
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        if self._head is not None:
+            self._head.append(data)
+            if self.size >= self._look_at:
+                self._look(is_last_chance=self.size >= limits.MAX_HEADER_BYTES)
+        elif self.form:
+            self._keep(data)
+
+    def end(self) -> None:
+        if self._head is not None:
+            self._look(is_last_chance=True)
+        if self.form and self.size < self._pixels[1]:
+            self.failure = CANNOT_UNDERSTAND
+        elif self.form:
+            self.file = self._upload.end()
+
+    def _look(self, is_last_chance: bool) -> None:
+        head = b"".join(self._head or [])
+        try:
+            with refusing_damage():
+                self._judge(_parse(head))
+        except Refusal:
+            if not is_last_chance:
+                self._head, self._look_at = [head], limits.MAX_HEADER_BYTES
+                return
+            self.failure = CANNOT_UNDERSTAND
+        self._head = None
+        if self.form:
+            self._upload.begin()
+            self._keep(head)
+
+    def _judge(self, instance: Instance) -> None:
+        dataset = instance.dataset
+        self._hash = hashlib.sha256(b"\0".join(_contents(dataset)))  # before any value is converted
+        self.sop_class, self.uid, self.series_uid, study_uid = (
+            _uid(dataset, keyword)
+            for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
+        )
+        if not (self.sop_class and self.uid) or self._only_study not in (None, study_uid):
+            self.failure = DOES_NOT_MATCH
+        elif isinstance(verdict := triage(instance, self._wanted), Refusal):
+            self.skipped = verdict
+        elif not (self.series_uid and study_uid):  # there would be nowhere to file a report
+            self.failure = DOES_NOT_MATCH
+        else:
+            self.form, self.header = verdict, tags.header_of(dataset)
+            start = instance.start + instance.pixel_offset
+            if instance.syntax == DeflatedExplicitVRLittleEndian:
+                self._pixels = (instance.start, 0)
+            else:
+                self._pixels = (start, start + instance.pixel_length)
+                if instance.pixel_length == UNDEFINED_LENGTH:
+                    self._pixels = (start, 0)
+
+    def _keep(self, data: bytes) -> None:
+        self._upload.write(data)
+        at = self.size - len(data)
+        start, end = self._pixels
+        self._hash.update(memoryview(data)[max(start - at, 0) : max(end - at, 0) if end else None])
+
+
+def _parse(head: bytes) -> Instance:
+    file = File(partial(io.BytesIO, head), len(head), format_of(head[:SIGNATURE_BYTES]))
+    if file.format not in ("dicom", "bare_dicom") or not (instances := read_instances([file])):
+        raise damaged()
+    return instances[0]
+
+
+def _uid(dataset: Dataset, keyword: str) -> str:
+    uid = tags.text(dataset, keyword) or ""
+    return uid if len(uid) <= _MAX_UID_LENGTH else ""
+
+
+def _contents(dataset: Dataset) -> Iterator[bytes]:
+    """The tags and values of the standard attributes, as every little-endian encoding writes them."""
+    for tag, element in list(dataset.items()):
+        number = int(tag)
+        if number & 0x10000 or not number & 0xFFFF:  # private, or a group's length
+            continue
+        yield number.to_bytes(4)
+        if number in _SEQUENCES:
+            with suppress(Exception):  # a broken sequence is for the reader to judge
+                for item in dataset[tag].value:
+                    yield from _contents(item)
+        else:
+            value = element.value or b""
+            yield value.rstrip(b" \0") if isinstance(value, bytes) else str(value).encode()

@@ -1,0 +1,184 @@
+import json
+import os
+import re
+import signal
+import ssl
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psutil
+import pytest
+from pydicom.uid import ComprehensiveSRStorage, SecondaryCaptureImageStorage
+from pynetdicom import build_context
+
+from tests.support.instances import as_bytes, panoramic, pdf_text
+from tests.support.outside import REPOSITORY
+from tests.support.pacs import archive, certificate, jaw_slices, latest, listed, stow
+from tests.support.service import free_port, running_service, wait_for
+
+SECRET = "sixteen-or-more-characters"
+
+
+def add_destination(clinic, name="pacs", **fields):
+    clinic.client().put(f"/v1/destinations/{name}", json=fields).raise_for_status()
+
+
+def add_archive(clinic, **more):
+    port = free_port()
+    add_destination(clinic, type="cstore", host="127.0.0.1", port=port, ae_title="ARCHIVE", **more)
+    return port
+
+
+def delivery(clinic, id, until=lambda one: one["state"] != "pending"):
+    return wait_for(lambda: next(filter(until, clinic.ended(id)["deliveries"]), None))
+
+
+def tried(one):
+    return one["attempts"] > 0
+
+
+@contextmanager
+def web_server(*answers):
+    """Gives these (status, body) in turn, then 200. Yields its address and the requests."""
+    requests, waiting = [], list(answers)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            status, body = waiting.pop(0) if waiting else (200, b"")
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
+
+
+def test_destinations_are_an_admins_and_their_secrets_stay_hidden(clinic):
+    hook = {"type": "webhook", "url": "http://127.0.0.1/hook", "secret": SECRET}
+    for role in ("submit", "read", "staff"):
+        assert clinic.client(role).put("/v1/destinations/hook", json=hook).status_code == 403
+        assert clinic.client(role).get("/v1/destinations").status_code == 403
+    for wrong in (
+        {"url": "file:///x"},
+        {"url": "http://a:b@127.0.0.1"},
+        {"secret": "short"},
+        {"ca_pem": "é"},
+    ):
+        assert clinic.client().put("/v1/destinations/hook", json=hook | wrong).status_code == 422
+    add_destination(clinic, "hook", **hook)
+    shown = clinic.client().get("/v1/destinations")
+    assert list(shown.json()) == ["hook"]
+    assert SECRET not in shown.text
+    other = clinic.service.new_clinic().client()
+    assert (other.get("/v1/destinations").json(), other.delete("/v1/destinations/hook").status_code) == (
+        {},
+        404,
+    )
+    assert clinic.client().delete("/v1/destinations/hook").status_code == 204
+
+
+def test_a_webhook_is_signed_retried_and_never_redirected(clinic):
+    manual = {}
+    exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/pacs.md").read_text(), re.S)[1], manual)
+    with web_server((500, b""), (307, b"")) as (url, requests):
+        add_destination(clinic, type="webhook", url=f"{url}/hook", secret=SECRET)
+        analysis = clinic.analyse(as_bytes(panoramic()))
+        assert delivery(clinic, analysis["id"])["attempts"] == 3
+    assert [path for path, _, _ in requests] == ["/hook"] * 3
+    _, headers, body = requests[-1]
+    assert json.loads(body)["result"] == analysis["result"]
+    assert manual["is_from_mandiscan"](SECRET, headers, body)
+    assert not manual["is_from_mandiscan"](SECRET, headers, body + b" ")
+
+
+def test_a_failure_listed_in_a_202_is_retried_with_the_same_file(clinic):
+    failed = json.dumps({"00081198": {"vr": "SQ", "Value": [{}]}}).encode()
+    with web_server((202, failed)) as (url, requests):
+        add_destination(clinic, type="stow", url=f"{url}/web/", token="t", reports=["sr.dcm"])
+        stow(clinic, panoramic())
+        assert delivery(clinic, latest(clinic)["id"])["sent"] == ["sr.dcm"]
+    (path, headers, first), (_, _, second) = requests
+    assert (path, headers["Authorization"]) == ("/web/studies", "Bearer t")
+    assert first[40:-40] == second[40:-40]  # all but the boundaries
+
+
+def test_a_panoramic_that_cannot_be_measured_gets_a_report_saying_so(clinic, tmp_path):
+    cert, key = certificate(tmp_path)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(cert, key)
+    dataset = panoramic(ImagerPixelSpacing=[0.5, 0.5])
+    with archive(add_archive(clinic, tls=True, ca_pem=cert.read_text()), tls=tls) as received:
+        stow(clinic, dataset)
+        analysis = latest(clinic)
+        assert analysis["error"]["code"] == "implausible_scale"
+        assert delivery(clinic, analysis["id"])["state"] == "delivered"
+    assert [(one.Modality, one.StudyInstanceUID) for one in received] == [
+        (modality, dataset.StudyInstanceUID) for modality in ("SR", "DOC")
+    ]
+    assert "Could not be measured" in pdf_text(received[1].EncapsulatedDocument)
+
+
+def test_an_archive_that_takes_no_pdf_gets_the_rest_once(clinic):
+    contexts = [build_context(ComprehensiveSRStorage), build_context(SecondaryCaptureImageStorage)]
+    with archive(add_archive(clinic), contexts) as received:
+        stow(clinic, panoramic())
+        id = latest(clinic)["id"]
+        assert (
+            "does not take Encapsulated PDF" in delivery(clinic, id, lambda one: one["attempts"] > 1)["error"]
+        )
+        clinic.client().delete("/v1/destinations/pacs")
+        assert delivery(clinic, id)["state"] == "cancelled"
+    assert [one.Modality for one in received] == ["SR", "OT"]
+
+
+def test_reports_on_the_wrong_patient_or_a_deleted_analysis_never_go_out(clinic):
+    port, dataset = add_archive(clinic, reports=["sr.dcm"]), panoramic(PatientID="WRONG")
+    stow(clinic, panoramic(PatientID="DELETED"))
+    deleted = latest(clinic)["id"]
+    clinic.client().delete(f"/v1/analyses/{deleted}").raise_for_status()
+    stow(clinic, dataset)
+    wrong = latest(clinic)["id"]
+    assert "could not be reached" in delivery(clinic, wrong, tried)["error"]
+    dataset.PatientID = "RIGHT"
+    stow(clinic, dataset)
+    assert delivery(clinic, wrong)["state"] == "cancelled"
+    with archive(port) as received:
+        delivery(clinic, latest(clinic)["id"])
+    assert [(one.PatientID, "PredecessorDocumentsSequence" in one) for one in received] == [("RIGHT", True)]
+    assert deleted not in str(clinic.store.redis.zrange("due:delivery", 0, -1))
+
+
+@pytest.mark.parametrize("uploads", [False, True])
+def test_a_rest_upload_is_filed_only_where_that_is_wanted(clinic, uploads):
+    analysis = clinic.analyse(as_bytes(panoramic()))
+    with archive(add_archive(clinic, uploads=uploads, reports=["sr.dcm"])) as received:
+        started = clinic.client().post(f"/v1/analyses/{analysis['id']}/deliveries").json()
+        assert len(started) == uploads
+        wait_for(lambda: len(received) == uploads)
+
+
+def test_reports_arrive_once_after_the_pacs_was_down_and_everything_was_killed(tmp_path):
+    with running_service(tmp_path, WORKERS=1, SERIES_QUIET_S=3, DELIVERY_BACKOFF_S=0.1) as service:
+        clinic = service.new_clinic()
+        port = add_archive(clinic)
+        stow(clinic, panoramic())
+        delivery(clinic, latest(clinic)["id"], tried)
+        stow(clinic, *jaw_slices())
+        serve = psutil.Process(service.process.pid)
+        for process in [serve, *serve.children(recursive=True)]:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)
+        service.process.wait()
+        service.start()
+        with archive(port) as received:
+            wait_for(lambda: len(listed(clinic)) == 2)
+            assert [delivery(clinic, one["id"])["state"] for one in listed(clinic)] == ["delivered"] * 2
+        assert len(received) == len({one.SOPInstanceUID for one in received}) == 6
+        assert [one["status"] for one in listed(clinic)] == ["succeeded"] * 2
