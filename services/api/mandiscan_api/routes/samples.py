@@ -1,0 +1,29 @@
+"""The built-in sample, for trying the service with no file at hand."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from mandiscan.jobs.changes import Change, transact
+from mandiscan.jobs.records import Analysis, Record
+from mandiscan.jobs.submission import submit
+from mandiscan.jobs.uploads import admit
+from mandiscan.options import Kind, Options
+from mandiscan_api.access import StoreDep, Submitter
+from mandiscan_api.problems import documented
+from mandiscan_api.routes.analyses import SUBMITTED, Wait, answer
+
+router = APIRouter(prefix="/v1/samples", tags=["Analyses"])
+
+
+@router.post("/{kind}", status_code=202, responses=SUBMITTED | documented(404, 507))
+async def analyse_sample(
+    request: Request, response: Response, key: Submitter, store: StoreDep, kind: Kind, wait: Wait = 0
+) -> Analysis:
+    """Analyse a synthetic jaw, which a worker draws. It is listed with the clinic's other analyses."""
+
+    def body(change: Change) -> Record:
+        options, notes = Options(kind=kind), {"sample": kind}
+        return submit(change, clinic=key.clinic, sender=key.id, files=[], options=options, notes=notes)
+
+    await run_in_threadpool(admit, store)
+    return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

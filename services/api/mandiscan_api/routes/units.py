@@ -1,0 +1,58 @@
+"""Saved units: a panoramic's scale, given once instead of with every upload."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from mandiscan.jobs import audit, keys, units
+from mandiscan.jobs.keys import Key
+from mandiscan.jobs.units import UNITS, ClinicUnit, SavedUnit
+from mandiscan_api.access import Caller, StoreDep, Submitter, only_sender
+from mandiscan_api.problems import Problem, documented
+
+router = APIRouter(prefix="/v1/units", tags=["Units"])
+
+
+class Units(BaseModel):
+    items: list[SavedUnit]
+
+
+def _check_may_change(key: Key, unit: ClinicUnit) -> None:
+    if only_sender(key) not in (None, unit.key_id):
+        detail = "A key with the role submit changes only the units that have its own `key_id`."
+        raise Problem(403, "forbidden", detail)
+
+
+@router.get("")
+def list_units(key: Caller, store: StoreDep) -> Units:
+    """The clinic's saved units. A key with the role `submit` sees those that can apply to its uploads."""
+    own_only = only_sender(key)
+    return Units(items=units.for_key(store, key.clinic, key.id) if own_only else UNITS.get(store, key.clinic))
+
+
+@router.post("", responses=documented(400, 404, 413))
+def save_unit(key: Submitter, store: StoreDep, unit: ClinicUnit) -> SavedUnit:
+    """Save a unit's scale, replacing one with the same manufacturer, model and key.
+
+    It fills in what neither the request nor the DICOM header states, from the next analysis on.
+    """
+    if not (unit.manufacturer or unit.model or unit.key_id):
+        unit = unit.model_copy(update={"key_id": key.id})
+    _check_may_change(key, unit)
+    if unit.key_id is not None and not (
+        (owner := keys.find(store, unit.key_id)) and owner.clinic == key.clinic
+    ):
+        raise Problem(404, "no_such_key", "The clinic has no key with this `key_id`.")
+    saved = units.save(store, key.clinic, unit)
+    audit.note(store, key.clinic, key.id, "saved unit", saved.id)
+    return saved
+
+
+@router.delete("/{unit_id}", status_code=204, responses=documented(404))
+def remove_unit(key: Submitter, store: StoreDep, unit_id: str) -> None:
+    """Remove a saved unit. Results that used it stay as they are."""
+    unit = next((unit for unit in UNITS.get(store, key.clinic) if unit.id == unit_id), None)
+    if not unit:
+        raise Problem(404, "not_found", "There is no such unit.")
+    _check_may_change(key, unit)
+    units.remove(store, key.clinic, unit_id)
+    audit.note(store, key.clinic, key.id, "removed unit", unit_id)

@@ -1,0 +1,40 @@
+"""The built-in sample is drawn here, since the API loads no imaging library."""
+
+import io
+
+from mandiscan.jobs import holds, leases
+from mandiscan.jobs.changes import Change
+from mandiscan.jobs.records import Record
+from mandiscan.jobs.scratch import scratch_folder
+from mandiscan.jobs.store import Store
+from mandiscan.jobs.uploads import Upload
+from mandiscan.phantoms.cbct import write_sample
+from mandiscan.phantoms.dicom import panoramic_dataset
+from mandiscan.phantoms.panoramic import draw_panoramic
+
+
+def _draw(kind: str) -> bytes:
+    if kind == "cbct":
+        with scratch_folder() as folder:
+            write_sample(folder / "sample.zip")
+            return (folder / "sample.zip").read_bytes()
+    file = io.BytesIO()
+    panoramic_dataset(draw_panoramic()).save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def supply_file(store: Store, record: Record) -> None:
+    """Give a claimed record that asks for a sample its file. From then on it is like any upload."""
+    if record.files or "sample" not in record.notes:
+        return
+
+    def attach(change: Change, stored: Record) -> None:
+        stored.files, stored.file_count = record.files, len(record.files)
+        holds.hold(change, record.files)
+        leases.renew(change, stored)
+
+    drawn = _draw(record.notes["sample"])
+    with Upload(store) as upload:
+        record.files = [upload.add(drawn)]
+        upload.sync()
+        leases.while_owned(store, record, attach)
