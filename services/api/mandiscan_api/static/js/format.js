@@ -1,0 +1,41 @@
+// Values as people read them.
+
+export const mm = (value, digits = 2) => `${value.toFixed(digits)} mm`;
+export const interval = ([low, high]) => `${low.toFixed(2)} to ${mm(high)}`;
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+// The month is a word, since 03/04 is March in one clinic and April in the next.
+export const day = (date) => new Date(`${date}T00:00`).toLocaleDateString([], { dateStyle: "medium" });
+export const moment = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+/** DICOM's Family^Given^Middle, in each of the scripts that it separates with "=". */
+function personName(name) {
+  const scripts = name.split("=").map((script) => {
+    const [family, ...given] = script.split("^");
+    return [family, given.join(" ").trim()].filter(Boolean).join(", ");
+  });
+  return joined(...scripts);
+}
+
+export const studyTitle = ({ patient, file_name }) =>
+  personName(patient.name ?? "") || patient.id || file_name || "Unnamed study";
+
+export const SEXES = { F: "Female", M: "Male", O: "Other" };
+export const KINDS = { panoramic: "Panoramic", cbct: "CBCT" };
+
+export const patientLine = ({ name, id, sex, age }) =>
+  joined(name && id && `ID ${id}`, SEXES[sex], age != null && `${Math.floor(age)} years`);
+
+export const isEstimated = ({ source }) => source === "anatomy" || source === "assumed_magnification";
+
+export const unitName = ({ manufacturer, model }) => [manufacturer, model].filter(Boolean).join(" ");
+
+export const SOURCES = {
+  rest: "Uploaded",
+  stow: "From the PACS",
+  cstore: "From the PACS",
+  rerun: "Analysed again",
+};

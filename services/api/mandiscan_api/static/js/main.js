@@ -1,0 +1,77 @@
+// Signs in, and shows the view that the address's fragment names.
+// A fragment never leaves the browser, which keeps the key of a sign-in link out of every log.
+
+import { connect } from "./api.js";
+import { topBar } from "./bar.js";
+import { button, problem } from "./controls.js";
+import { fill, h } from "./dom.js";
+import { forgetKey, savedKey, saveKey } from "./session.js";
+import { signIn } from "./views/sign-in.js";
+import { studies } from "./views/studies.js";
+import { study } from "./views/study.js";
+import { units } from "./views/units.js";
+
+const [bar, view] = ["bar", "view"].map((id) => document.getElementById(id));
+const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
+let leaving = new AbortController();
+
+function signOut() {
+  forgetKey();
+  location.replace(location.pathname); // a fresh page keeps nothing of the last user's
+}
+
+function currentPlace() {
+  const place = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  if (place.has("key")) {
+    saveKey(place.get("key"));
+    place.delete("key");
+    history.replaceState(null, "", place.size ? `#${place}` : location.pathname);
+  }
+  return place;
+}
+
+async function route() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const place = currentPlace();
+  const token = place.get("token");
+  const key = token ? null : savedKey();
+  const api = connect({ key, token }, signal);
+  const show = (...content) => signal.aborted || fill(view, content);
+
+  function fail(error) {
+    if (signal.aborted) return;
+    if (error.status === 401 && key) {
+      forgetKey();
+      fill(bar);
+      show(signIn(route, error));
+    } else {
+      const back = key && place.has("analysis") && h("a.button", { href: "#" }, "All studies");
+      const actions = h("div.row", button("Try again", route, { look: "primary" }), back);
+      show(h("section.card.alone", h("h1", "This cannot be shown"), problem(error.message), actions));
+    }
+  }
+
+  document.querySelector("dialog")?.close();
+  fill(view);
+  if (!key && !token) {
+    fill(bar);
+    return show(signIn(route));
+  }
+  try {
+    const me = key && (await api.get("me"));
+    const section = place.has("units") ? "units" : "studies";
+    fill(bar, topBar(me, section, signOut));
+    view.focus({ preventScroll: true });
+    const context = { api, me, signal, show, open, fail };
+    if (place.has("analysis")) await study(context, encodeURIComponent(place.get("analysis")));
+    else await { units, studies }[section](context);
+  } catch (error) {
+    fail(error);
+  }
+}
+
+// The browser would leave the page to show a file that is dropped on it.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+addEventListener("hashchange", route);
+route();

@@ -1,0 +1,30 @@
+// The traced cortex of one side, as marks over the radiograph.
+
+import { svg } from "../dom.js";
+import { mm } from "../format.js";
+import { pinned } from "../stage.js";
+
+const line = (points) => `M${points.join("L")}`;
+
+/** Both margins. With `widths`, also a sample of the measured normals: solid if HAC kept them, else dotted. */
+export function margins(side, { widths = false } = {}) {
+  const every = Math.ceil(side.kept.length / 36);
+  const normals = (kept) =>
+    side.kept
+      .map((state, at) =>
+        state === kept && at % every === 0 ? line([side.lower_margin[at], side.upper_margin[at]]) : "",
+      )
+      .join("");
+  return svg(
+    "g.margins",
+    widths && [svg("path.kept", { d: normals(true) }), svg("path.dropped", { d: normals(false) })],
+    svg("path.margin", { d: line(side.lower_margin) + line(side.upper_margin) }),
+  );
+}
+
+/** The side's width, written above its cortex: below it there is often no picture left. */
+export function widthLabel({ upper_margin, mcw_mm }) {
+  const plate = svg("rect", { x: -37, y: -48, width: 74, height: 24, rx: 6 });
+  const marks = [svg("path", { d: "M0 0V-24" }), plate, svg("text", { y: -31.5 }, mm(mcw_mm))];
+  return svg("g.margins.label", pinned(upper_margin[upper_margin.length >> 1], marks));
+}

@@ -1,0 +1,58 @@
+// A panoramic's result: the radiograph and each side, beside the width and its scale.
+
+import { button, card } from "../controls.js";
+import { h } from "../dom.js";
+import { interval, isEstimated } from "../format.js";
+import { bands } from "./bands.js";
+import { sharedRange } from "./histogram.js";
+import { radiograph } from "./radiograph.js";
+import { editScale } from "./scale.js";
+import { sideCard } from "./side.js";
+
+async function pictures(study) {
+  const { sides, size_px: size } = study.analysis.result;
+  const { element, url, zoomTo } = await radiograph(study);
+  const range = sharedRange(Object.values(sides).filter(Boolean));
+  const cards = ["right", "left"].map((name) =>
+    sideCard(name, sides[name], { url, size, range, onOpen: () => zoomTo(sides[name]) }),
+  );
+  element.append(h("div.sides", cards));
+  return element;
+}
+
+function scaleRow(study) {
+  const { scale } = study.analysis.result;
+  const estimated = isEstimated(scale);
+  const edit = () => editScale(study);
+  const error = `± ${Math.max(1, Math.round(scale.relative_error * 100))}%`;
+  return h(
+    "div.scale",
+    h(
+      "p",
+      h("strong", estimated ? "Scale estimated" : "Scale known"),
+      h("small", `${scale.mm_per_px.toFixed(4)} mm per pixel ${error}`),
+    ),
+    study.reanalyse &&
+      (estimated
+        ? button("Enter the scale", edit, { icon: "ruler", look: "primary" })
+        : button("Change the scale", edit, { look: "link" })),
+  );
+}
+
+function widthCard(study) {
+  const { mcw, method } = study.analysis.result;
+  return card(
+    "Mandibular cortical width",
+    null,
+    h(
+      "p.width",
+      h("strong", mcw.mm.toFixed(2), h("span", " mm")),
+      h("span", `95% interval ${interval(mcw.interval_mm)}`),
+    ),
+    // The limits were set on widths between the margins, which the paper's own segmentation does not give.
+    method === "edges" && bands(mcw),
+    scaleRow(study),
+  );
+}
+
+export const parts = (study) => ({ findings: widthCard(study), pictures: pictures(study) });
