@@ -95,8 +95,16 @@ def _is_clutter(name: str) -> bool:
     return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """The regular files of a tree, in a fixed order. Links to folders are not followed."""
+def as_sources(source: Source | Sequence[Source]) -> Sequence[Source]:
+    return [source] if isinstance(source, str | bytes | os.PathLike) else source
+
+
+def paths_of(source: str | os.PathLike[str]) -> Iterator[Path]:
+    """A file, or the regular files of a tree in a fixed order. Links to folders are not followed."""
+    folder = Path(source)
+    if not os.path.isdir(folder):  # noqa: PTH112 (`Path.is_dir` raises on a name that is too long)
+        yield folder
+        return
     for parent, folders, names in os.walk(folder, onerror=_unreadable):
         folders.sort()
         paths = (Path(parent, name) for name in sorted(names))
@@ -131,7 +139,7 @@ class _Listing:
             self._charge(1, 0)
             self._add(_identified(partial(io.BytesIO, source), len(source)), depth=0)
             return
-        for path in files_under(Path(source)) if Path(source).is_dir() else [Path(source)]:
+        for path in paths_of(source):
             self._charge(1, 0)
             self._add(file_at(path), depth=0)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mandiscan.errors import Refusal
-from mandiscan.reading.files import File, file_at, files_under
+from mandiscan.reading.files import File, file_at, paths_of
 
 if TYPE_CHECKING:
     from mandiscan.reading.roles import Role
@@ -40,7 +40,7 @@ def separate(paths: Sequence[Path]) -> tuple[list[Input], int]:
             inputs += [_named(groups[path])] if path in groups else []
             continue
         try:
-            found = [file for file in files_under(path) if not file.name.endswith(OVERLAY_SUFFIX)]
+            found = [file for file in paths_of(path) if not file.name.endswith(OVERLAY_SUFFIX)]
         except Refusal:
             found = []  # reading the folder will say why
         inside = _grouped(found, in_folder=True)
@@ -69,7 +69,8 @@ def _grouped(paths: Sequence[Path], in_folder: bool) -> list[tuple[Path, ...]]:
     for dicom_files in by_folder.values():
         from mandiscan.reading.roles import roles_of  # a folder of pictures needs no pydicom
 
-        roles.update(zip(dicom_files, roles_of(list(dicom_files.values())), strict=True))
+        found = zip(dicom_files, roles_of(list(dicom_files.values())), strict=True)
+        roles.update((path, role) for path, role in found if role)
 
     scans = _scans(roles, in_folder)
     discs = {path.parent for path in roles if path.name.upper() == "DICOMDIR"}

@@ -19,13 +19,21 @@ class Role:
     study: tuple[str, str] | None = None  # with the patient: anonymisers reuse a study's UID
 
 
-def roles_of(files: Sequence[File]) -> list[Role]:
+def roles_of(files: Sequence[File]) -> list[Role | None]:
+    """None for a file that only began like DICOM."""
     instances = [_instance(file) for file in files]
     in_scans: set[Instance] = set()
     with suppress(Refusal):  # too many images for one scan: each is then an input by itself
         scans = contents_of([instance for instance in instances if instance]).scans
         in_scans = {item.instance for scan in scans for item in scan}
-    return [_role(instance, instance in in_scans) if instance else Role("damaged") for instance in instances]
+    return [
+        _role(instance, instance in in_scans)
+        if instance
+        else Role("damaged")
+        if file.format == "dicom"
+        else None
+        for file, instance in zip(files, instances, strict=True)
+    ]
 
 
 def _instance(file: File) -> Instance | None:

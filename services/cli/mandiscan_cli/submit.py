@@ -1,0 +1,52 @@
+"""`mandiscan submit`: results from a running service."""
+
+from collections.abc import Sequence
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mandiscan.client import Client, ServiceError
+from mandiscan.errors import Refusal
+from mandiscan.header import Header
+from mandiscan.options import Options
+from mandiscan.parallel import with_progress
+from mandiscan.reading.folders import Input
+from mandiscan.results.findings import Caution
+from mandiscan_cli.connection import with_client
+from mandiscan_cli.flags import analysis_flags
+from mandiscan_cli.outcomes import Outcome, inputs_in, report
+
+_AT_ONCE = 4  # keeps a few workers busy without filling the clinic's queue
+_ABOUT_ONE_INPUT = (404, 413, 422)  # any other status would be the same for every input
+
+
+@click.command("submit")
+@analysis_flags
+@with_client
+def command(paths: Sequence[Path], options: Options, client: Client, **output: Any) -> None:
+    """Send panoramics and CBCT scans to a running service, and wait for the results.
+
+    Each PATH is an image, a ZIP or a folder. In a folder, each panoramic is an input, and the files
+    of one scan are one. Exits with 1 if any input gets no result.
+    """
+    inputs = inputs_in(paths)
+    send = partial(_send, client=client, options=options, with_overlay=output["overlays"] is not None)
+    # Unlike an executor's, these threads do not hold up Ctrl-C until their analyses end.
+    with ThreadPool(_AT_ONCE) as pool:
+        report(paths, inputs, with_progress(pool.imap(send, inputs), len(inputs)), **output)
+
+
+def _send(item: Input, client: Client, options: Options, with_overlay: bool) -> Outcome:
+    try:
+        analysis = client.wait(client.submit(item.files, **options.model_dump()).id)
+        overlay = client.download(analysis.id, "overlay.png") if with_overlay and analysis.result else None
+    except (Refusal, ServiceError) as error:
+        if isinstance(error, ServiceError) and error.status not in _ABOUT_ONE_INPUT:
+            raise
+        return Outcome(error=Caution(code=error.code, detail=error.detail))
+    failure = Caution(**analysis.error.model_dump()) if analysis.error else None
+    header = Header(patient=analysis.patient, study=analysis.study)
+    return Outcome(analysis.result, failure, header, overlay, analysis.id)

@@ -1,0 +1,188 @@
+"""A client for a running Mandiscan service."""
+
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from mandiscan.errors import Refusal
+from mandiscan.jobs.records import Analysis
+from mandiscan.options import Options
+from mandiscan.reading.files import Source, as_sources, file_at, paths_of
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_RETRIES = 5
+_TRY_LATER = {408, 429, 502, 503, 504, 507}
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
+_POLL_S = 25  # proxies commonly cut a silent request after 30 seconds
+_TIMEOUT = httpx.Timeout(120, connect=10)
+
+
+class ServiceError(Exception):
+    """The service refused a request, or could not be reached (`status` is then None)."""
+
+    def __init__(self, status: int | None, code: str, detail: str) -> None:
+        super().__init__(status, code, detail)
+        self.status = status
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Client:
+    """One clinic's view of the service. Threads may share it. Close it, or use it in a `with` block.
+
+    A request is tried again, `retries` times at most, when the network fails or the service says "later".
+    """
+
+    def __init__(self, url: str, key: str, *, retries: int = DEFAULT_RETRIES) -> None:
+        self._retries = retries
+        # As Basic's password any key is valid in a header, and a bad one is never quoted in an error.
+        self._http = httpx.Client(base_url=url, auth=("", key.strip()), timeout=_TIMEOUT)
+
+    def submit(
+        self, source: Source | Sequence[Source], /, *, idempotency_key: str | None = None, **options: Any
+    ) -> Analysis:
+        """Upload one panoramic or one scan, as for `mandiscan.analyse`. Returns once the files are safe.
+
+        Retries never make a second analysis. Give `idempotency_key` to extend that to your own retries.
+        """
+        stated = Options(**options).model_dump(exclude_defaults=True)
+        parts = list(_parts(source))
+        if not parts:
+            raise Refusal("no_image", "There are no files to send.")
+        try:
+            response = self.request(
+                "POST",
+                "/v1/analyses",
+                data={
+                    name: ",".join(map(str, v)) if isinstance(v, tuple) else v for name, v in stated.items()
+                },
+                files=[("file", (name, content, "application/octet-stream")) for name, content in parts],
+                headers={"Idempotency-Key": idempotency_key or uuid.uuid4().hex},
+            )
+        finally:
+            for _, content in parts:
+                if isinstance(content, _LateFile):
+                    content.close()
+        return Analysis.model_validate_json(response.content)
+
+    def get(self, id: str, *, wait_s: float = 0) -> Analysis:
+        return Analysis.model_validate_json(self.request("GET", _path(id), params={"wait": wait_s}).content)
+
+    def wait(self, id: str, *, timeout_s: float = float("inf")) -> Analysis:
+        """The analysis once it has ended, with a `result` or an `error`. Raises `TimeoutError`."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            analysis = self.get(id, wait_s=round(max(0, min(deadline - time.monotonic(), _POLL_S)), 3))
+            if analysis.ended:
+                return analysis
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Analysis {id} is still {analysis.status}.")
+
+    def list(self, **filters: str | int | bool) -> Iterator[Analysis]:
+        """Every matching analysis, newest first. The filters are those of `GET /v1/analyses`."""
+        while True:
+            page = self.request("GET", "/v1/analyses", params=filters).json()
+            yield from map(Analysis.model_validate, page["items"])
+            if not page["next"]:
+                return
+            filters["cursor"] = page["next"]
+
+    def download(self, id: str, name: str) -> bytes:
+        """A report of an ended analysis: overlay.png, report.pdf, sr.dcm or, for a scan, lines.csv."""
+        return self.request("GET", _path(id, name)).content
+
+    def delete(self, id: str) -> None:
+        self.request("DELETE", _path(id))
+
+    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+        """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""
+        is_repeatable = method != "POST" or "Idempotency-Key" in arguments.get("headers", {})
+        attempt = 0
+        while True:
+            pause_s = _FIRST_PAUSE_S * 2**attempt * random.uniform(0.75, 1.25)
+            try:
+                response = self._http.request(method, path, **arguments)
+            except httpx.TransportError as error:
+                if (
+                    attempt >= self._retries
+                    or not is_repeatable
+                    or isinstance(error, httpx.UnsupportedProtocol)
+                ):
+                    raise ServiceError(
+                        None, "unreachable", f"The service cannot be reached: {error}"
+                    ) from error
+            else:
+                if response.is_success:
+                    return response
+                if attempt >= self._retries or response.status_code not in _TRY_LATER:
+                    raise _error_in(response)
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    pause_s = int(asked)
+            time.sleep(min(pause_s, _LONGEST_PAUSE_S))
+            attempt += 1
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _LateFile:
+    """A file that is open only while httpx reads it: a scan may have more slices than we have descriptors."""
+
+    def __init__(self, path: Path) -> None:
+        self._open = file_at(path).open  # refuses a file that cannot be read before anything is sent
+        self._stream: IO[bytes] | None = None
+
+    def seek(self, start: int) -> None:
+        """httpx rewinds before each attempt."""
+        self.close()
+
+    def read(self, size: int) -> bytes:
+        self._stream = self._stream or self._open()
+        data = self._stream.read(size)
+        if not data:
+            self.close()
+        return data
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+        self._stream = None
+
+
+def _parts(source: Source | Sequence[Source]) -> Iterator[tuple[str, bytes | _LateFile]]:
+    for one in as_sources(source):
+        if isinstance(one, bytes):
+            yield "upload", one
+            continue
+        for path in paths_of(one):
+            yield os.fsencode(path.name).decode(errors="replace"), _LateFile(path)
+
+
+def _path(*segments: str) -> str:
+    # With dots escaped too, no id or name can lead to another route.
+    return "/v1/analyses/" + "/".join(quote(segment, safe="").replace("..", "%2E%2E") for segment in segments)
+
+
+def _error_in(response: httpx.Response) -> ServiceError:
+    try:
+        problem = response.json()
+        return ServiceError(response.status_code, problem["code"], problem["detail"])
+    except (ValueError, KeyError, TypeError):  # a proxy's page, or another program's
+        detail = f"The server answered {response.status_code} {response.reason_phrase}. Check the address."
+        return ServiceError(response.status_code, "unexpected_answer", detail)
