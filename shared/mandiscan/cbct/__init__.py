@@ -24,7 +24,7 @@ CONTEXT_FEATURES = (
     "marrow_over_other_side",
     "dense_core",
     "focus",
-    "focus_prominence",
+    "focus_width_mm",
     "focus_unrooted",
     "missing_bone_mm",
     "void",

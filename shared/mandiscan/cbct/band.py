@@ -66,7 +66,9 @@ class Band:
         steps = np.arange(len(self.heading))
         near = np.abs(steps - turns.argmax() - reach / 2) < reach * 0.7
         index = round(np.average(steps, weights=np.maximum(np.gradient(self.heading), 0) ** 2 * near))
-        return index if np.cos(self.heading[index]) > -0.3 else None
+        # The jaw also bends where it meets the ramus, but less, and there it runs from front to back.
+        whole = self.heading[-4] - self.heading[3] > 2 * CHIN_TURN - 0.3 and 15 < index < len(steps) - 15
+        return index if np.cos(self.heading[index]) > (-0.3 if whole else 0.65) else None
 
 
 def trace_band(density: Array, piece: Array, mm_per_px: float) -> Band | None:

@@ -13,8 +13,8 @@ BORDER_MM = (4, 8.5)  # the solid lower border is dense in everyone; its height 
 CREST_MM = 3  # the same at the top of a ridge
 END_MM = 4  # of arch next to a cut end, the edge of the field, or metal
 BODY_MM = 64  # along the arch from the midline: the ramus lies beyond
-BORDER_SLOPE = 0.45  # the steepest that a lower border rises along the arch, with the head tilted
-USUAL_HEIGHT_MM = 10  # assumed for the lowest slice when the border is under the scan
+BORDER_SLOPE = 0.3  # how a lower border usually rises along the arch
+ROOT_HEIGHT_MM = 19  # assumed at most, for the lowest slice, when the border is under the scan
 SOLID_DENSITY = 0.6
 METAL_DENSITY = 2.1  # enamel reaches 1.8
 
@@ -45,7 +45,7 @@ def above_border_mm(body: Body) -> Array:
         # The border may be just under the scan: it is, where solid bone runs to an end of the arch.
         hollow = present[0] & ~_is_solid(body)[: round(2 / slab_mm) + 1].any(axis=0)
         hollow_mm = _from_ends_mm(ndimage.binary_opening(hollow, np.ones(_lines(5)))[None])[0]
-        unseen_mm = np.where(hollow_mm > 0, np.minimum(3 + BORDER_SLOPE * hollow_mm, USUAL_HEIGHT_MM), 0)
+        unseen_mm = np.where(hollow_mm > 0, np.minimum(4 + BORDER_SLOPE * hollow_mm, ROOT_HEIGHT_MM), 0)
         floor_mm = np.where(present[0], -unseen_mm, floor_mm)
     # A defect in the border does not lift it.
     floor_mm = ndimage.grey_opening(floor_mm, _lines(17), mode="nearest")
@@ -56,7 +56,7 @@ def above_border_mm(body: Body) -> Array:
 def border_height_mm(body: Body, height_mm: Array) -> Array:
     """For each place, the height at which the marrow begins."""
     marrow = (height_mm >= BORDER_MM[0] - 1) & ~_is_solid(body)
-    first_mm = np.where(marrow, height_mm + 0.5, np.inf).min(axis=0).clip(*BORDER_MM)
+    first_mm = np.where(marrow, height_mm + 0.7, np.inf).min(axis=0).clip(*BORDER_MM)
     # Nor does a dense focus that rests on the border thicken it.
     return ndimage.grey_opening(ndimage.median_filter(first_mm, 5), _lines(15), mode="nearest")  # type: ignore[no-any-return]
 

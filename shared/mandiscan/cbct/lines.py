@@ -1,6 +1,7 @@
 """Lines perpendicular to the centreline, and the flattened arch that they make."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ SAMPLE_MM = 0.5
 OFFSETS_MM = np.arange(-24, 25) * SAMPLE_MM
 MIDDLE = len(OFFSETS_MM) // 2
 PLATE_MM = 3  # a plate's brightest point lies within this of the bone's surface
+MARROW_DEPTH_MM = 3.5  # deeper than most plates
+DEPTHS_MM = (np.arange(16) + 0.5) * SAMPLE_MM
 
 
 def perpendicular_lines(centreline: Array) -> Array:
@@ -44,20 +47,41 @@ class Arch:
         outward = np.logical_and.accumulate(bone[:, MIDDLE:], axis=1)
         return cls(flatten(density, lines, mm_per_px), np.hstack([inward, outward]))
 
-    @property
+    @cached_property
     def width_mm(self) -> Array:
         return self.inside.sum(axis=-1) * SAMPLE_MM  # type: ignore[no-any-return]
 
+    @cached_property
     def depths_mm(self) -> tuple[Array, Array]:
         """Each sample's distance from the lingual surface and from the buccal one."""
         lingual = (np.cumsum(self.inside, axis=-1, dtype=np.float32) - 0.5) * SAMPLE_MM
         return lingual, self.width_mm[..., None].astype(np.float32) - lingual
+
+    @cached_property
+    def marrow(self) -> Array:
+        """The samples deep in the bone and, however narrow or absent that is, at the line's middle."""
+        lingual, buccal = self.depths_mm
+        width_mm = self.width_mm[..., None]
+        from_middle_mm = np.where(width_mm > 0, np.abs(lingual - buccal) / 2, np.abs(OFFSETS_MM))
+        deep = np.minimum(lingual, buccal) >= np.maximum(MARROW_DEPTH_MM, width_mm / 3)
+        return deep | (from_middle_mm <= SAMPLE_MM)  # type: ignore[no-any-return]
+
+    def inward(self, values: Array) -> Array:
+        """Each line's values read from both surfaces to its middle: (..., lines, 2, `DEPTHS_MM`).
+
+        The plates of neighbouring lines then lie side by side, however the bone's width changes.
+        """
+        count = self.inside.sum(axis=-1, keepdims=True)
+        first = np.where(count > 0, self.inside.argmax(axis=-1, keepdims=True), MIDDLE)
+        steps = np.minimum(np.arange(len(DEPTHS_MM)), count // 2)
+        ways = (first + steps, first + np.maximum(count - 1, 0) - steps)
+        return np.stack([np.take_along_axis(values, way, axis=-1) for way in ways], axis=-2)
 
     def plates(self) -> Array:
         """The peak density of the lingual plate and of the buccal one: (2, ..., lines)."""
         return np.stack(
             [
                 np.where(self.inside & (depth < PLATE_MM), self.density, 0).max(axis=-1)
-                for depth in self.depths_mm()
+                for depth in self.depths_mm
             ]
         )

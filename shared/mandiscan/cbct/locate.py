@@ -1,7 +1,7 @@
 """Find the one slice that is most surely mandibular body. The paper chose its slices by hand."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from mandiscan.cbct.band import ROUGHEST, Band, trace_band
 from mandiscan.cbct.centreline import tangents
 from mandiscan.cbct.grid import Array, Grid
-from mandiscan.cbct.lines import flatten
+from mandiscan.cbct.lines import MIDDLE, flatten
 from mandiscan.cbct.segmentation import (
     AIR_DENSITY,
     Levels,
@@ -24,7 +24,8 @@ from mandiscan.reading.images import Volume
 SEARCH_MM_PER_PX = 1.0
 SEARCH_STEP_MM = 2.0
 SHORTEST_MM = 24
-UNSEEN_FRONT_MM = 12  # with no chin in view, the arch's front end is taken to be this far from the midline
+# With no chin in view, the direction of the arch at its front end tells how far that is from the midline.
+FRONT_DEGREES, FRONT_ARCH_MM = (0, 25, 45, 60, 75), (1, 10, 22, 33, 42)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Seed:
     centreline: Array
     anchor: int  # the line from which places on the arch are counted
     anchor_arch_mm: float  # 0 if that line is the midline
+    upside_down: bool = False
 
     @property
     def has_chin(self) -> bool:
@@ -45,7 +47,7 @@ class Seed:
 def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
     grid = Grid.over(volume, SEARCH_MM_PER_PX, slab_mm=0)
     step = max(1, int(SEARCH_STEP_MM / grid.slab_mm))
-    found: list[tuple[float, Seed]] = []
+    found: list[tuple[Band, Seed]] = []
     bone_seen = False
     for index in range((len(grid) - 1) % step // 2, len(grid), step):
         on_progress(index / len(grid))
@@ -53,15 +55,11 @@ def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
         for band, levels in _bands(grey):
             bone_seen |= _could_be_jaw(band)
             if anchor := _anchor(band, grey, levels):
-                worth = (
-                    (levels.cortex - levels.soft) * band.plates.mean() * (ROUGHEST + 0.06 - band.roughness)
-                )
-                worth *= min(len(band.centreline), 110) * (1 if anchor[1] == 0 else 0.5)
-                found.append(
-                    (worth, Seed(index, _levels_of(band, grey, levels), band.centreline + 0.5, *anchor))
-                )
+                seed = Seed(index, _levels_of(band, grey, levels), band.centreline + 0.5, *anchor)
+                found.append((band, seed))
     if found:
-        return max(found, key=lambda candidate: candidate[0])[1]
+        best = max(found, key=lambda each: _merit(*each))[1]
+        return replace(best, upside_down=_is_upside_down([b for b, seed in found if seed.has_chin]))
     if bone_seen:
         raise Refusal(
             "no_mandibular_body",
@@ -71,6 +69,23 @@ def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
     raise Refusal(
         "not_jaw_scan", "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw."
     )
+
+
+def _merit(band: Band, seed: Seed) -> float:
+    """No other bone in a head is so dense, so even and so long."""
+    length = min(len(band.centreline), 110) * (1 if seed.has_chin else 0.5)
+    return (seed.levels.cortex - seed.levels.soft) * (ROUGHEST + 0.06 - band.roughness) * length
+
+
+def _is_upside_down(arches: list[Band]) -> bool:
+    """Whether the short, solid arches of the lower border come last."""
+    if len(arches) < 4:
+        return False
+    first, last = (
+        np.mean([(len(b.centreline), np.median(b.arch.density[:, MIDDLE])) for b in bands], axis=0)
+        for bands in (arches[:2], arches[-2:])
+    )
+    return bool(last[0] < 0.8 * first[0] and last[1] > first[1] + 0.2)
 
 
 def _bands(grey: Array) -> Iterator[tuple[Band, Levels]]:
@@ -109,7 +124,9 @@ def _anchor(band: Band, grey: Array, levels: Levels) -> tuple[int, float] | None
     ahead = band.centreline[front] + outward * np.arange(4, 11)[:, None] * tangents(band.centreline)[front]
     seen = field_of_view(density)
     if np.median(band.arch.width_mm) >= 7 and flatten(seen, ahead[None], SEARCH_MM_PER_PX).mean() < 0.6:
-        return front, -outward * UNSEEN_FRONT_MM
+        heading = np.median(band.heading[:12] if front == 0 else band.heading[-12:])
+        degrees = np.degrees(np.arccos(abs(np.cos(heading))))
+        return front, -outward * float(np.interp(degrees, FRONT_DEGREES, FRONT_ARCH_MM))
     return None
 
 

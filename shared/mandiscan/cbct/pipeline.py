@@ -1,6 +1,7 @@
 """From a volume to its result, by the steps of the Ege University paper."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def analyse_scan(
     slabs = np.nonzero(table.judged.any(axis=1))[0]
     examined = range(slabs[0], slabs[-1] + 1)
     mcw = cortical_width(body, table)
-    warnings = [*volume.warnings, *cautions(body, coverage, patient)]
+    warnings = [*body.grid.volume.warnings, *cautions(body, coverage, patient)]
     if mcw is None:
         detail = (
             f"The cortical width was not measured. That needs voxels of {COARSEST_MM} mm or less, and the chin "
@@ -91,10 +92,28 @@ def flatten_body(volume: Volume, on_progress: Callable[[float], None] = lambda s
             "of a jaw. Export the series again from the scanner.",
         )
     seed = locate_body(volume, lambda share: on_progress(0.35 * share))
+    if seed.upside_down:
+        volume, seed = _turned_over(volume), replace(seed, slice=len(volume.voxels) - 1 - seed.slice)
     body = follow_body(volume, seed, lambda share: on_progress(0.35 + 0.4 * share))
     if any(index // body.grid.per_slab in body.slabs for index in volume.missing_slices):
         raise Refusal("missing_slices", "Slices through the jaw are missing. Send the whole series again.")
     return body
+
+
+def _turned_over(volume: Volume) -> Volume:
+    last = len(volume.voxels) - 1
+    reverse = np.diag([-1.0, 1, 1, 1])
+    reverse[0, 3] = last
+    detail = (
+        "The slices ran from head to feet, against the files' account. Check left and right on the overlay."
+    )
+    return replace(
+        volume,
+        voxels=volume.voxels[::-1],
+        to_patient_mm=volume.to_patient_mm @ reverse,
+        missing_slices=tuple(last - index for index in volume.missing_slices),
+        warnings=(*volume.warnings, Caution(code="upside_down", detail=detail)),
+    )
 
 
 def _background_score(scores: np.ndarray, threshold: float) -> float:

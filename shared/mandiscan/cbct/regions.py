@@ -9,6 +9,7 @@ from scipy import ndimage
 from mandiscan.cbct.body import ARCH_MM, Body
 from mandiscan.cbct.centreline import LINE_STEP_MM
 from mandiscan.cbct.grid import Array
+from mandiscan.cbct.lysis import USUAL_MARROW
 from mandiscan.cbct.table import LineTable
 from mandiscan.results.cbct import Region
 
@@ -16,7 +17,6 @@ SMALLEST_MM2 = 1.5  # of arch by height, each line weighted from 0 at the thresh
 FRINGE = 0.85  # of the threshold: lines that score this much belong to a region that they touch
 JOIN_MM = 5  # suspect lines of one type that are this close are one region
 BOTH_SIDES_MM = 10  # a region that reaches this far on both sides of the midline is reported once for each
-USUAL_MARROW = 0.3
 BREACH_LOSS = 0.5
 PLACES = {10: "incisor", 17: "canine", 32: "premolar", 56: "molar", 999: "retromolar"}  # up to mm of arch
 
@@ -31,11 +31,9 @@ def find_regions(body: Body, table: LineTable, scores: Array, threshold: float) 
     """`scores` is (slabs, places). The most suspect region comes first."""
     slab_mm = body.grid.slab_mm
     # A single slice stands for as much height as a small region has.
-    line_mm2 = LINE_STEP_MM * max(slab_mm, 3 / table.judged.any(axis=1).sum())
+    line_mm2 = LINE_STEP_MM * max(slab_mm, 2 / table.judged.any(axis=1).sum())
     excess_mm2 = np.nan_to_num(scores - threshold) / max(1 - threshold, 1e-6) * line_mm2
-    marrow = table.as_map("marrow")
-    gain = np.fmax(marrow - min(np.nanmedian(marrow), USUAL_MARROW), table.as_map("focus_prominence") - 0.15)
-    dense = gain > np.fmax(table.as_map("bone_loss"), table.as_map("plate_loss") / 2)
+    dense = _is_dense(table)
     reach = np.ones((round(JOIN_MM / slab_mm) | 1, round(JOIN_MM / LINE_STEP_MM) | 1), bool)
     found = []
     kinds: dict[Literal["sclerotic", "lytic"], Array] = {"sclerotic": dense, "lytic": ~dense}
@@ -48,6 +46,14 @@ def find_regions(body: Body, table: LineTable, scores: Array, threshold: float) 
             for lines in _by_side(suspect & (groups == number)):
                 found.append(Found(_describe(kind, lines, table, scores, slab_mm), lines))  # noqa: PERF401
     return sorted(found, key=lambda each: -each.region.score)
+
+
+def _is_dense(table: LineTable) -> Array:
+    """Whether each line has gained more bone than it has lost. A model only says that it is suspect."""
+    marrow = table.as_map("marrow")
+    gain = np.fmax(marrow - min(np.nanmedian(marrow), USUAL_MARROW), table.as_map("focus") - 0.15)
+    loss = np.fmax(table.as_map("plate_loss") / 2, table.as_map("missing_bone_mm") / 4)
+    return ndimage.gaussian_filter(np.nan_to_num(gain - np.fmax(loss, table.as_map("bone_loss"))), 1) > 0  # type: ignore[no-any-return]
 
 
 def _by_side(lines: Array) -> list[Array]:

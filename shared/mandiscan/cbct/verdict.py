@@ -14,6 +14,7 @@ from mandiscan.results.findings import Caution, ModelUsed, SideName
 # To clear a jaw, each side must be seen from the midline to the first molar, over this much height.
 ENOUGH_ARCH_MM = 36
 ENOUGH_HEIGHT_MM = 6
+ENOUGH_SHARE = 0.5
 THICKEST_SLICE_MM = 2.5  # a 6 mm lesion must span two slices
 WHOLE_BODY_MM = (56, 15)  # of one side: to the last molar, and from the border up to the roots' middle
 ADULT_YEARS = 18
@@ -31,7 +32,10 @@ def measure_coverage(body: Body, table: LineTable) -> Coverage:
         right_mm=arch_mm["right"],
         left_mm=arch_mm["left"],
         height_mm=round(table.judged.any(axis=1).sum() * body.grid.slab_mm, 1),
-        enough=min(arch_mm.values()) >= ENOUGH_ARCH_MM and body.grid.slab_mm <= THICKEST_SLICE_MM,
+        enough=min(arch_mm.values()) >= ENOUGH_ARCH_MM
+        and share >= ENOUGH_SHARE
+        and body.has_chin
+        and body.grid.slab_mm <= THICKEST_SLICE_MM,
         detail=f"About {share:.0%} of the mandibular body was examined. The maxilla, the rami, the alveolar "
         "crest and the solid lower border were not.",
     )

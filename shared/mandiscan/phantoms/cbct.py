@@ -16,6 +16,7 @@ from mandiscan.reading.images import Volume
 __all__ = ["Lesion", "Phantom", "draw_jaw", "write_sample"]
 
 FIELD_MM = (64, 120, 128)  # height, depth and width of the field of view
+GAIN = 1500
 AIR = -0.62  # 1,000 HU under soft tissue, where cortex is 1,600 over it
 
 
@@ -35,7 +36,7 @@ def draw_jaw(
     cortex_mm: float | None = None,
     teeth: bool = True,
     offset: float = 0,
-    gain: float = 1500,
+    gain: float = GAIN,
 ) -> Phantom:
     """Draw a jaw whose shape, teeth, marrow, tilt and noise follow from `seed`.
 

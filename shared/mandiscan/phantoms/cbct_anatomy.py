@@ -109,13 +109,17 @@ def draw_mandible(
     plate_mm = uniform(1.4, 2.9)
     plate = plate_mm * (1 - 0.4 * ramp(height - crest + 8, 12)) + 0.25 * _texture(rng, places, 7)
     plate += uniform(0.5, 3.5) * _bump(along, uniform(6, 12)) * _bump(height - 7, 7) * (across < 0)
-    plate += uniform(0, 1.5) * _bump(along - 50, 12) * _bump(height - 19, 6)  # the oblique lines
+    plate += (
+        uniform(0, 2.4) * _bump(along - uniform(40, 54), 10) * _bump(height - uniform(14, 21), 5)
+    )  # the oblique lines
     plate += uniform(0, 2) * _bump(along - 21, 9) * ramp(height - crest + 11, 6) * (across < 0)  # tori
     border = cortex_mm + uniform(0, 1.5) * _bump(along, 12) - 0.3 * cortex_mm * ramp(along - 62, 20)
     cortex = ramp(mix(plate, border, np.minimum(1.2 * (below / (radius + 1e-3)) ** 2, 1)) - depth)
 
     level = by_place(uniform(0.2, 0.5), uniform(0.15, 0.45), uniform(0.08, 0.35), uniform(0.03, 0.2))
     level = level * (1 - uniform(0.2, 1) * ramp(uniform(8, 13) - height, 7) * ramp(along - 12, 20))  # fatty
+    pocket = _bump(along - uniform(32, 46), uniform(5, 10)) * _bump(height - uniform(9, 14), uniform(4, 7))
+    level *= 1 - np.minimum(pocket * np.where(places.arch > 0, *uniform(0, 1.1) * uniform(0.7, 1.2, 2)), 0.85)
     level += uniform(0.03, 0.33) * ramp(height - crest + 12, 8) * ramp(58 - along, 10)  # round the roots
     level += uniform(0.1, 0.6) * _bump(along, uniform(1.5, 6)) * ramp(uniform(9, 16) - height, 8)  # symphysis
     level *= 1 + uniform(0.08, 0.2) * _texture(rng, places, 6)

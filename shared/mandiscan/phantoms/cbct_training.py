@@ -1,6 +1,6 @@
 """Trains the shipped CBCT model on phantom jaws alone: `python -m mandiscan.phantoms.cbct_training`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -16,12 +16,12 @@ from mandiscan.classify.fitting import fit_svm
 from mandiscan.classify.model import Model
 from mandiscan.classify.scorer import Scorer
 from mandiscan.parallel import in_parallel
-from mandiscan.phantoms.cbct import Lesion, Phantom, draw_jaw
+from mandiscan.phantoms.cbct import GAIN, Lesion, Phantom, draw_jaw
 from mandiscan.phantoms.cbct_anatomy import FAINT
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)
-C, GAMMA, THRESHOLD = 3.0, 0.03, 0.6
+C, GAMMA, THRESHOLD = 3.0, 0.02, 0.65
 ROWS = 1200  # of each class in the first fit; each later one adds the healthy lines that fooled the last
 
 
@@ -69,6 +69,19 @@ def random_phantom(seed: int) -> Phantom:
     )
 
 
+def degraded(phantom: Phantom, seed: int) -> Phantom:
+    """As scanners and exports leave a scan: sharpened, clipped, or cut off above or below."""
+    rng = np.random.default_rng([seed, 2])
+    volume = phantom.volume
+    voxels, voxel_mm = volume.voxels.astype(np.float32), volume.spacing_mm[0]
+    voxels += rng.choice([0, 0, 0.5, 1]) * (
+        voxels - ndimage.gaussian_filter(voxels, 0.8 / voxel_mm, radius=2)
+    )
+    voxels = voxels.clip(max=GAIN * rng.choice([3, 3, 3, 0.85]))
+    low, high = (round(mm / voxel_mm) for mm in [(0, 99), (0, 99), (0, 99), (0, 31), (16, 99)][seed % 5])
+    return replace(phantom, volume=replace(volume, voxels=voxels[low:high]), truth=phantom.truth[low:high])
+
+
 def labelled_lines(phantom: Phantom) -> Lines:
     """Lines that cross 3 mm of a lesion, and lines well clear of any. Those between are left out."""
     body = flatten_body(phantom.volume)
@@ -84,7 +97,7 @@ def labelled_lines(phantom: Phantom) -> Lines:
 
 
 def _lines_of(seed: int) -> Lines:
-    return labelled_lines(random_phantom(seed))
+    return labelled_lines(degraded(random_phantom(seed), seed))
 
 
 def fit(jaws: list[Lines]) -> Scorer:
