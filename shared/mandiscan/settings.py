@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     panoramic_time_limit_s: PositiveInt = 60
     cbct_time_limit_s: PositiveInt = 600
     job_memory_mb: PositiveInt = 8192
+    lease_s: float = Field(8, ge=2)
 
     retention_days: PositiveFloat | None = None
     scrub_after_s: PositiveFloat = 300

@@ -1,7 +1,6 @@
 """A real `mandiscan serve`, with a real Redis, and clinics to use it with."""
 
 import io
-import json
 import os
 import signal
 import socket
@@ -19,6 +18,7 @@ from mandiscan.jobs import keys
 from mandiscan.jobs.store import Store
 from mandiscan.settings import Settings
 from mandiscan_cli.private_redis import connected
+from tests.support.parts import logged
 
 MANDISCAN = [sys.executable, "-m", "mandiscan_cli"]
 PATIENCE_S = 120
@@ -58,6 +58,18 @@ def panoramic_dicom(width_mm=3.6, seed=0, mm_per_px=0.12):
     phantom = draw_panoramic(width_mm, seed=seed, mm_per_px=mm_per_px)
     panoramic_dataset(phantom).save_as(file, enforce_file_format=True)
     return file.getvalue()
+
+
+@cache
+def scan_files():
+    from mandiscan.phantoms.cbct import draw_jaw
+    from mandiscan.phantoms.cbct_series import series_datasets
+
+    files = []
+    for dataset in series_datasets(draw_jaw(voxel_mm=1).volume):
+        dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+        files.append(file.getvalue())
+    return files
 
 
 class Clinic:
@@ -125,8 +137,7 @@ class Service:
         return Clinic(self.url, self.store)
 
     def events(self, name):
-        lines = self.log.read_text().splitlines(keepends=True)
-        return [json.loads(line) for line in lines if f'"event": "{name}"' in line and line.endswith("\n")]
+        return logged(self.log, name)
 
     def pid(self, part):
         """Of redis, api, dicom or worker, or of the worker's own panoramic, cbct, reports or sweeper."""
@@ -137,6 +148,14 @@ class Service:
         pid = self.pid(part)
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: self.pid(part) != pid)
+
+    def redis_bytes(self):
+        """All that Redis has on disk."""
+        while True:
+            with suppress(FileNotFoundError):  # a rewrite replaced a file
+                return b"".join(
+                    path.read_bytes() for path in (self.data_dir / "redis").rglob("*.[ar][od][fb]")
+                )
 
     def stored_files(self):
         return [path for path in (self.data_dir / "files").rglob("*") if path.is_file()]

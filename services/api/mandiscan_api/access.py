@@ -9,9 +9,9 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import APIKeyQuery, HTTPAuthorizationCredentials, HTTPBearer
 
-from mandiscan.jobs import audit, keys, records
+from mandiscan.jobs import audit, keys, links, records
 from mandiscan.jobs.keys import Key, Role
 from mandiscan.jobs.records import Record
 from mandiscan.jobs.store import Store
@@ -23,6 +23,12 @@ BURST_S = 10
 AUDIT_REPEAT_S = 60
 
 bearer = HTTPBearer(auto_error=False, description="An API key. It also works as the password of HTTP Basic.")
+link_token = APIKeyQuery(
+    name="token",
+    scheme_name="Link",
+    auto_error=False,
+    description="An expiring link's token. It opens one analysis.",
+)
 
 
 async def get_store(request: Request) -> Store:
@@ -114,9 +120,29 @@ def note_reading(request: Request, key: Key, action: str, subject: str) -> None:
         noted.add(line)
 
 
-def shown(id: AnalysisId, key: Caller, store: StoreDep, request: Request) -> Record:
+async def _caller_or_link_maker(
+    id: AnalysisId,
+    request: Request,
+    store: StoreDep,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)],
+    token: Annotated[str | None, Depends(link_token)],
+) -> Key:
+    """Whoever holds a link sees that one analysis with the rights of the key that made the link."""
+    if not token:
+        return await authenticate(request, store, credentials)
+    key = await run_in_threadpool(links.maker, store, id, token)
+    if key is None:
+        detail = "This link has expired, or is not complete. Ask the clinic for a new one."
+        raise Problem(401, "link_expired", detail, {"WWW-Authenticate": "Bearer"})
+    limit_rate(request, key)
+    return key
+
+
+def shown(
+    id: AnalysisId, key: Annotated[Key, Depends(_caller_or_link_maker)], store: StoreDep, request: Request
+) -> Record:
     record = visible(id, key, store)
-    note_reading(request, key, "read", id)
+    note_reading(request, key, "read by link" if request.query_params.get("token") else "read", id)
     return record
 
 

@@ -17,14 +17,35 @@ from mandiscan.results.findings import NOTICE
 from mandiscan.settings import Settings
 from mandiscan_api import problems
 from mandiscan_api.envelope import Envelope
-from mandiscan_api.routes import accounts, analyses, destinations, health, intake, metrics, reports, stow
+from mandiscan_api.routes import (
+    accounts,
+    analyses,
+    destinations,
+    health,
+    intake,
+    links,
+    metrics,
+    models,
+    page,
+    reanalyses,
+    reports,
+    samples,
+    stow,
+    units,
+)
 from mandiscan_api.waiting import Events
 
 OPEN_ROUTERS: list[APIRouter] = [
     health.router,
+    page.router,
 ]
 ROUTERS: list[APIRouter] = [
     analyses.router,
+    reanalyses.router,
+    samples.router,
+    links.router,
+    units.router,
+    models.router,
     stow.router,
     intake.router,
     destinations.router,
@@ -73,7 +94,8 @@ def create_app(settings: Settings) -> FastAPI:
     for router in OPEN_ROUTERS:
         app.include_router(router)
     for router in ROUTERS:
-        app.include_router(router, responses=problems.documented(401, 403, 422, 429, 503))
+        app.include_router(router, responses=problems.documented(400, 401, 403, 413, 422, 429, 503))
+    app.mount("/static", page.static_files)
     problems.install(app)
     app.add_middleware(Envelope)
     if settings.cors_origins:

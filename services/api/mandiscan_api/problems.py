@@ -99,8 +99,13 @@ def _as_problem(error: Exception) -> Problem:
 
 
 def install(app: FastAPI) -> None:
-    async def handle(_: Request, error: Exception) -> JSONResponse:
-        return _as_problem(error).response()
+    async def handle(request: Request, error: Exception) -> JSONResponse:
+        response = _as_problem(error).response()
+        # Starlette names the methods of the first route on the path; RFC 9110 wants those of all.
+        path = getattr(request.scope.get("route"), "path", None)
+        if response.status_code == 405 and (methods := app.openapi()["paths"].get(path)):
+            response.headers["Allow"] = ", ".join(methods).upper()
+        return response
 
     for kind in (HTTPException, RequestValidationError, Refusal, ClientDisconnect, Unavailable, RedisError):
         app.add_exception_handler(kind, handle)

@@ -19,6 +19,7 @@ from mandiscan.jobs.records import Failure, Progress, Record
 from mandiscan.jobs.storage import storage_faults
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.logs import fields
+from mandiscan_worker import samples
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,7 @@ class Attempt:
 
     def _examine(self) -> None:
         store, record = self.store, self.record
+        samples.supply_file(store, record)
         with ExitStack() as stack:
             with storage_faults():
                 paths = stack.enter_context(store.storage.local_paths([file.name for file in record.files]))

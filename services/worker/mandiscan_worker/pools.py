@@ -30,6 +30,8 @@ KILL_AFTER_S = 5
 REPORT_TIME_LIMIT_S = 60
 # A job that has not ended this long after SIGTERM is left to its lease. Docker waits 10 s.
 GRACE_S = 5
+# When every pool is busy there are more processes than cores, and the shortest jobs should get them.
+BEHIND_PANORAMICS = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Pool:
     queue: str
     processes: int
     time_limit_s: int
+    niceness: int = 0
 
 
 def usable_cores() -> int:
@@ -50,8 +53,8 @@ def run(settings: Settings, name: str) -> None:
     processes = settings.workers or min(usable_cores(), 8)
     pools = [
         Pool("panoramic", processes, settings.panoramic_time_limit_s),
-        Pool("cbct", max(processes // 2, 1), settings.cbct_time_limit_s),
-        Pool("reports", max(processes // 2, 2), REPORT_TIME_LIMIT_S),
+        Pool("cbct", max(processes // 2, 1), settings.cbct_time_limit_s, BEHIND_PANORAMICS),
+        Pool("reports", max(processes // 2, 2), REPORT_TIME_LIMIT_S, BEHIND_PANORAMICS),
     ]
     ready = RawArray("b", len(pools))
     parts: dict[str, Callable[[], None]] = {
@@ -94,6 +97,7 @@ def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None])
 
     def prepare_child(**_: object) -> None:
         own_store().answers()
+        os.nice(pool.niceness)
         if sys.platform == "linux":
             resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * MB,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the patient's images

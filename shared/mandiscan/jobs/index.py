@@ -11,9 +11,9 @@ import unicodedata
 from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from mandiscan.jobs.changes import Change
 from mandiscan.jobs.store import Store
@@ -63,6 +63,10 @@ return {found, ''}
 """
 
 
+# pydantic alone would take a bare number, such as DICOM's 20240131, for a Unix time.
+Day = Annotated[date, BeforeValidator(lambda day: date.fromisoformat(day) if isinstance(day, str) else day)]
+
+
 class Search(BaseModel, extra="forbid"):
     status: Literal["queued", "running", "succeeded", "failed"] | None = None
     study_uid: str | None = None
@@ -75,8 +79,8 @@ class Search(BaseModel, extra="forbid"):
         description="Each word must begin a word of the patient's name or ID, or of the file's name. "
         "Case and accents are ignored.",
     )
-    date_from: date | None = Field(None, description="The study's date, or else the UTC day it arrived.")
-    date_to: date | None = Field(None, description="Inclusive.")
+    date_from: Day | None = Field(None, description="The study's date, or else the UTC day it arrived.")
+    date_to: Day | None = Field(None, description="Inclusive.")
     refer: bool | None = Field(None, description="Only results that do, or do not, refer the patient.")
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="`next` of the page before.")

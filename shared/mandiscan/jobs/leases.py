@@ -17,7 +17,6 @@ from mandiscan.logs import fields
 
 log = logging.getLogger(__name__)
 
-LEASE_S = 8
 MAX_ATTEMPTS = 3
 WORKER_LOST = Failure(
     code="worker_lost",
@@ -38,7 +37,7 @@ def claim(store: Store, id: str) -> Record | None:
         record.progress = Progress(stage="reading", share=0)
         records.save(change, record)
         queues.dequeue(change, record.queue, id)
-        due.schedule(change, "lease", id, LEASE_S)
+        due.schedule(change, "lease", id, change.store.settings.lease_s)
         metrics.observe(change, record.queue, "waiting", change.now - record.created_at.timestamp())
         return record
 
@@ -60,7 +59,7 @@ def while_owned(store: Store, attempt: Record, action: Callable[[Change, Record]
 
 def renew(change: Change, record: Record) -> None:
     records.save(change, record)
-    due.schedule(change, "lease", record.id, LEASE_S)
+    due.schedule(change, "lease", record.id, change.store.settings.lease_s)
 
 
 def requeue(change: Change, record: Record) -> None:

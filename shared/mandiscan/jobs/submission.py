@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from mandiscan.errors import Refusal
 from mandiscan.header import Header
-from mandiscan.jobs import audit, holds, queues, records
+from mandiscan.jobs import audit, holds, models, queues, records
 from mandiscan.jobs.changes import Change
 from mandiscan.jobs.holds import StoredFile
 from mandiscan.jobs.queues import Queue
@@ -35,6 +36,8 @@ def submit(
 
     `rerun_of` and `supersedes` must have been loaded in this change.
     """
+    if options.model and not models.exists(change.store, clinic, options.model):
+        raise Refusal("model_not_found", "The clinic has no model of that name. GET /v1/models lists them.")
     header = (header or Header()).overridden_by(options)
     record = Record(
         id=records.new_id(),

@@ -1,6 +1,6 @@
 """Submit, poll, list and delete."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -27,6 +27,9 @@ Wait = Annotated[
         description=f"Answer when the analysis ends, or after this many seconds (at most {MAX_WAIT_S}).",
     ),
 ]
+SUBMITTED: dict[int | str, dict[str, Any]] = {
+    200: {"model": Analysis, "description": "It ended within `wait`."}
+}
 IdempotencyKey = Annotated[
     str | None,
     Header(
@@ -54,8 +57,7 @@ async def answer(request: Request, response: Response, record: Record, wait_s: f
     "",
     status_code=202,
     response_description="The files are safe, and the analysis will end. Poll its `Location`.",
-    responses={200: {"model": Analysis, "description": "It ended within `wait`."}}
-    | documented(400, 404, 408, 413, 507),
+    responses=SUBMITTED | documented(404, 408, 507),
     openapi_extra=forms.openapi(),
 )
 async def submit_analysis(

@@ -1,0 +1,131 @@
+"""A job's life, step by step, against a real Redis."""
+
+import time
+
+import pytest
+
+from mandiscan.jobs import due, erasure, holds, leases, queues, records, reports
+from mandiscan.jobs.changes import transact
+from mandiscan.jobs.records import Failure
+from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.jobs.submission import submit
+from mandiscan.jobs.uploads import Upload
+
+
+def submitted(store):
+    with Upload(store) as upload:
+        files = [upload.add(b"wanted")]
+        upload.add(b"not wanted")
+        upload.sync()
+        return transact(store, lambda change: submit(change, clinic="a", sender="key", files=files))
+
+
+def lapse(store, id):
+    transact(store, lambda change: due.schedule(change, "lease", id, -1))
+    leases.recover(store, id)
+
+
+def fail(store, attempt, code):
+    def end(change, record):
+        record.error = Failure(code=code, detail="")
+        leases.end(change, record)
+
+    return leases.while_owned(store, attempt, end)
+
+
+def stored(store):
+    return [path.read_bytes() for path in store.storage.root.rglob("*") if path.is_file()]
+
+
+def test_a_message_that_arrives_twice_starts_one_attempt(store):
+    id = submitted(store).id
+    assert leases.claim(store, id).status == "running"
+    assert leases.claim(store, id) is None
+
+
+def test_a_live_lease_is_left_alone(store):
+    attempt = leases.claim(store, submitted(store).id)
+    leases.recover(store, attempt.id)
+    assert fail(store, attempt, "own")
+
+
+def test_only_the_latest_attempt_can_end_a_job_and_only_once(store):
+    stale = leases.claim(store, submitted(store).id)
+    lapse(store, stale.id)
+    assert not fail(store, stale, "stale")
+    fresh = leases.claim(store, stale.id)
+    assert [fail(store, stale, "stale"), fail(store, fresh, "fresh"), fail(store, fresh, "again")] == [
+        False,
+        True,
+        False,
+    ]
+    assert records.read(store, stale.id).error.code == "fresh"
+
+
+def test_a_job_that_loses_three_workers_fails(store):
+    id = submitted(store).id
+    for _ in range(3):
+        assert leases.claim(store, id)
+        lapse(store, id)
+    assert records.read(store, id).error.code == "worker_lost"
+    assert queues.depth(store) == 0
+
+
+def test_a_lost_message_is_sent_again_and_a_waiting_one_is_not(store, monkeypatch):
+    monkeypatch.setattr(queues, "TRANSIT_S", 0.05)
+    lost = submitted(store)
+    time.sleep(0.1)
+    for _ in range(3):
+        submitted(store)
+    time.sleep(0.1)
+    queues.resend_lost(store, "panoramic")
+    assert store.redis.llen("panoramic") == 4
+    store.redis.rpop("panoramic")
+    for _ in range(2):
+        queues.resend_lost(store, "panoramic")
+    assert store.redis.llen("panoramic") == 4
+    assert lost.id in store.redis.lindex("panoramic", 0)
+
+
+def test_shared_files_go_with_the_last_analysis_that_holds_them(store):
+    first = submitted(store)
+    second = transact(store, lambda change: submit(change, clinic="a", sender="key", files=first.files))
+    assert stored(store) == [b"wanted"]
+    assert store.redis.get(holds.USED_BYTES) == "6"
+    erasure.delete(store, first.id, "key")
+    assert stored(store) == [b"wanted"]
+    erasure.delete(store, second.id, "key")
+    assert stored(store) == []
+    assert store.redis.get(holds.USED_BYTES) == "0"
+
+
+def test_a_report_that_is_finished_after_the_deletion_is_not_kept(store):
+    id = submitted(store).id
+    erasure.delete(store, id, "key")
+    reports.keep(store, id, "overlay.png", b"picture")
+    assert stored(store) == []
+
+
+def test_an_upload_is_swept_only_once_it_is_silent_and_then_cannot_be_accepted(store):
+    impatient = Store(store.settings.model_copy(update={"upload_idle_s": 0.5}))
+    upload = Upload(impatient)
+    upload.add(b"half")
+    upload.sync()
+    assert due.due_at(store, "tidy", upload.folder)
+    time.sleep(holds.tidy(store, upload.folder) + 0.05)
+    assert stored(store) == [b"half"]
+    assert holds.tidy(store, upload.folder) is None
+    assert stored(store) == []
+    with pytest.raises(Unavailable):
+        upload.sync()
+
+
+def test_a_due_time_goes_to_one_sweeper_and_a_new_time_outlives_the_turn(store):
+    transact(store, lambda change: due.schedule(change, "kind", "key"))
+    (turn,) = due.take(store, "kind", store.now(), 5)
+    transact(store, lambda change: due.schedule(change, "kind", "key"))
+    assert due.take(store, "kind", store.now(), 5) == []
+    due.settle(store, turn, None)
+    (turn,) = due.take(store, "kind", store.now(), 5)
+    due.settle(store, turn, None)
+    assert due.due_at(store, "kind", "key") is None
