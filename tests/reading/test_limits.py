@@ -109,6 +109,7 @@ CASES = {
         "damaged_file",
     ),
     "files": (lambda: zipped([b""] * (limits.MAX_FILES + 1), zipfile.ZIP_STORED), "too_many_files"),
+    "archives": (lambda: zipped([zipped([])] * limits.MAX_ARCHIVES), f"{limits.MAX_ARCHIVES} ZIPs"),
     "zip_directory": (long_directory, "too_many_files"),
     "nesting_at_the_limit": (lambda: nested(limits.MAX_NESTING), "Radiograph"),
     "nesting": (lambda: nested(limits.MAX_NESTING + 1), "nested_too_deep"),

@@ -96,6 +96,12 @@ def test_gaps_are_filled_and_listed(flip):
     assert volume.spacing_mm == pytest.approx((0.8, 0.8, 0.8))
 
 
+def test_every_other_slice_is_a_series_with_gaps_and_not_a_coarser_one():
+    assert read(files(series(small()))[::2]).missing_slices == tuple(range(1, 34, 2))
+    renumbered = [changed(one, InstanceNumber=n) for n, one in enumerate(series(small())[::2])]
+    assert read(files(renumbered)).spacing_mm == (1.6, 0.8, 0.8)
+
+
 @pytest.mark.parametrize("value", [-32768, 32767])
 def test_declared_padding_takes_the_darkest_value(value):
     voxels = read(scans.padded(small(), value, declared=True)).voxels
@@ -151,6 +157,7 @@ FAULTS = {
     "two_spacings": (lambda: moved(lambda n: (0, 0, 0.3 * max(n - 18, 0))), "uneven_slices"),
     "slices_shifted_sideways": (lambda: moved(lambda n: (5 * (10 < n < 20), 0, 0)), "uneven_slices"),
     "most_slices_missing": (lambda: (s := files(series(small())))[:5] + s[-5:], "missing_slices"),
+    "every_third_slice": (lambda: files(series(small()))[::3], "missing_slices"),
     "two_reconstructions_in_one_series": (interleaved, "conflicting_slices"),
     "two_visits": (lambda: files(series(small()) + series(small())), "several_scans"),
     "two_patient_ids": (lambda: one_changed(PatientID="OTHER"), "several_patients"),

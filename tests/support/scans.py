@@ -173,6 +173,9 @@ FORMS = {
     "enhanced_shared_orientation": lambda v: files([multi_frame(stored_as(v, flip=(0, 2)))]),
     "enhanced_orientation_per_frame": lambda v: files([multi_frame(stored_as(v, flip=(2,)), orientation="per_frame")]),
     "enhanced_without_orientation": lambda v: files([multi_frame(stored_as(v, flip=(0,)), orientation=None)]),
+    "multi_frame_with_one_position": lambda v: files(
+        [multi_frame(v, positions=False, ImagePositionPatient=v.to_patient_mm[:3, 3].tolist())]
+    ),
     "enhanced_deflated": lambda v: [forms.in_syntax(multi_frame(v), uid.DeflatedExplicitVRLittleEndian)],
     "enhanced_rle_in_a_zip": lambda v: [
         zipped([forms.compressed(multi_frame(v), uid.RLELossless, forms.rle, has_bot=False)])
@@ -183,6 +186,7 @@ FORMS = {
     "with_a_longer_coronal_series": lambda v: _with(v, series(stored_as(v, (1, 0, 2)), **_DERIVED)),
     "with_a_derived_axial_series": lambda v: _with(v, series(replace(v, voxels=v.voxels // 9), **_DERIVED)),
     "with_a_panoramic_reconstruction": lambda v: _with(v, [forms.dataset(Modality="CT", **_DERIVED)]),
+    "name_written_two_ways": lambda v: _each(v, PatientName=lambda n: "DOE^JANE^^" if n else "Jane Doe"),
     "slices_sent_twice": _sent_twice,
     "unsigned_with_intercept": lambda v: files(series(_unsigned(v), RescaleIntercept=-1024)),
     "eight_bit": lambda v: _values(v, ((v.voxels + 1024) // 16).astype(np.uint8)),

@@ -26,7 +26,13 @@ def analysis_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(options=options, **values)
 
     decorators = [
-        click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)),
+        click.argument(
+            "paths",
+            metavar="PATH...",
+            nargs=-1,
+            required=True,
+            type=click.Path(readable=False, path_type=Path),
+        ),
         click.option("--json", "as_json", is_flag=True, help="Print each result as one line of JSON."),
         click.option(
             "--csv",

@@ -10,7 +10,7 @@ from mandiscan.header import Header
 from mandiscan.results import Result
 from mandiscan.results.findings import Caution
 
-_LABEL_COLUMNS = 12
+_LABEL_COLUMNS = 14
 _MAX_COLUMNS = 100
 
 
@@ -55,7 +55,8 @@ def _findings(result: Result) -> Iterator[tuple[str, str]]:
                 f"{region.type}, {region.side}, {region.length_mm:.0f} mm, score {region.score:.2f}",
             )
     yield "Scale", f"{result.scale.mm_per_px:.4g} mm a pixel ({result.scale.source}). {result.scale.detail}"
-    yield "Model", f"{diagnosis.model.name}. {diagnosis.model.trained_on}"
+    yield "Model", diagnosis.model.name
+    yield "Trained on", diagnosis.model.trained_on
     yield from (("Warning", warning.detail) for warning in result.warnings)
 
 

@@ -28,7 +28,7 @@ def bone_bright(stored: NDArray[Any], dataset: Dataset, layout: Layout, slope: f
     lowest, highest = layout.range
     if layout.photometric == "PALETTE COLOR":
         values = apply_color_lut(stored, dataset)[..., 1]
-    elif tags.items(dataset, "ModalityLUTSequence"):
+    elif tags.first_item(dataset, "ModalityLUTSequence"):
         values, slope = apply_modality_lut(stored.astype(np.int32), dataset), 1
     if values is not stored:
         lowest, highest = 0, int(values.max())

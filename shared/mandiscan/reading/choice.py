@@ -53,7 +53,7 @@ def check_one_patient(instances: Sequence[Instance]) -> None:
         # Converting text is slow, and a series has the same bytes in every file.
         distinct = {tags.raw(image.dataset, keyword): image for image in instances if image.is_image}
         values = {tags.text(image.dataset, keyword) or "" for image in distinct.values()}
-        if len({re.sub(r"[\s^=,]", "", value).casefold() for value in values} - {""}) > 1:
+        if len({frozenset(re.findall(r"[^\s^=,]+", value.casefold())) for value in values if value}) > 1:
             raise Refusal("several_patients", "The files are of more than one patient. Send each separately.")
 
 

@@ -1,6 +1,7 @@
 """Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
 
 import copy
+import errno
 import hashlib
 import io
 import os
@@ -12,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, NoReturn, cast
+from typing import IO, cast
 
 from mandiscan.errors import Refusal
 from mandiscan.reading import limits
@@ -22,6 +23,7 @@ Source = str | os.PathLike[str] | bytes
 
 # ZIPs by content, but parts of a CD's viewer or office documents.
 _NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)  # no fault of the file's
 _INFLATE_AT_ONCE_BYTES = 2**24
 _DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
 
@@ -44,7 +46,7 @@ def file_at(path: Path) -> File:
     try:
         return _identified(lambda: path.open("rb"), path.stat().st_size)
     except OSError as error:
-        _unreadable(error)
+        raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
 
 
 def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
@@ -67,7 +69,9 @@ def refusing_damage() -> Iterator[None]:
         yield
     except (Refusal, MemoryError):
         raise
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            raise
         raise damaged() from None
 
 
@@ -99,22 +103,23 @@ def as_sources(source: Source | Sequence[Source]) -> Sequence[Source]:
     return [source] if isinstance(source, str | bytes | os.PathLike) else source
 
 
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises where it may not look)
+
+
 def paths_of(source: str | os.PathLike[str]) -> Iterator[Path]:
-    """A file, or the regular files of a tree in a fixed order. Links to folders are not followed."""
+    """A file, or a tree's regular files in a fixed order, and then any folders that could not be listed."""
     folder = Path(source)
-    if not os.path.isdir(folder):  # noqa: PTH112 (`Path.is_dir` raises on a name that is too long)
+    if not is_folder(folder):
         yield folder
         return
-    for parent, folders, names in os.walk(folder, onerror=_unreadable):
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders.sort()
-        paths = (Path(parent, name) for name in sorted(names))
-        yield from (
-            path for path in paths if not _is_clutter(str(path.relative_to(folder))) and path.is_file()
-        )
-
-
-def _unreadable(error: OSError) -> NoReturn:
-    raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
+        for path in (Path(parent, name) for name in sorted(names)):
+            if not _is_clutter(str(path.relative_to(folder))) and path.is_file():
+                yield path
+    yield from (Path(error.filename) for error in errors)
 
 
 @contextmanager
@@ -131,6 +136,7 @@ class _Listing:
     def __init__(self, archives: ExitStack) -> None:
         self.files: list[File] = []
         self._archives = archives
+        self._archive_count = 0
         self._count = 0
         self._bytes = 0
 
@@ -158,6 +164,8 @@ class _Listing:
 
     def _add_archive(self, opener: Callable[[], IO[bytes]], depth: int) -> None:
         limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", "nested_too_deep")
+        self._archive_count += 1
+        limits.enforce(self._archive_count, limits.MAX_ARCHIVES, "ZIPs", "too_many_files")
         with refusing_damage():
             stream = self._archives.enter_context(opener())
             if depth > 1:  # a ZIP is read out of order, which a deflated member cannot be

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mandiscan.errors import Refusal
-from mandiscan.reading.files import File, file_at, paths_of
+from mandiscan.reading.files import File, file_at, is_folder, paths_of
 
 if TYPE_CHECKING:
     from mandiscan.reading.roles import Role
@@ -30,24 +30,22 @@ def separate(paths: Sequence[Path]) -> tuple[list[Input], int]:
 
     A scan is its slices and the rest of its study. Any other image or ZIP is an input by itself.
     """
-    if len(paths) == 1 and not paths[0].is_dir():
+    if len(paths) == 1 and not is_folder(paths[0]):
         return [Input(paths[0], (paths[0],))], 0
-    loose = [path for path in paths if not path.is_dir()]
+    loose = [path for path in paths if not is_folder(path)]
     groups = {files[0]: files for files in _grouped(loose, in_folder=False)}
     inputs, skipped = [], 0
     for path in paths:
-        if not path.is_dir():
+        if not is_folder(path):
             inputs += [_named(groups[path])] if path in groups else []
             continue
-        try:
-            found = [file for file in paths_of(path) if not file.name.endswith(OVERLAY_SUFFIX)]
-        except Refusal:
-            found = []  # reading the folder will say why
+        found = [file for file in paths_of(path) if not file.name.endswith(OVERLAY_SUFFIX)]
         inside = _grouped(found, in_folder=True)
+        if not inside:
+            inputs.append(Input(path, (path,)))  # reading it will say what it lacks
+            continue
         is_one_scan = len(inside) == 1 and len(inside[0]) > 1
-        inputs += (
-            [Input(path, inside[0])] if is_one_scan else list(map(_named, inside)) or [Input(path, (path,))]
-        )
+        inputs += [Input(path, inside[0])] if is_one_scan else map(_named, inside)
         skipped += len(found) - sum(map(len, inside))
     return inputs, skipped
 
@@ -110,10 +108,10 @@ def _is_input(
         return role.name != "no_image"
     if any(path.is_relative_to(disc) for disc in discs):
         return False  # a CD's viewer and previews
-    if file and file.format == "picture" and has_scans:
+    if file is None:
+        return True  # it cannot be opened, which reading it will say
+    if file.format == "picture" and has_scans:
         from mandiscan.reading.pictures import is_panoramic_sized
 
         return is_panoramic_sized(file)
-    if file and file.format in ("picture", "zip"):
-        return True
-    return path.suffix.lower() in _IMAGE_SUFFIXES
+    return file.format in ("picture", "zip") or path.suffix.lower() in _IMAGE_SUFFIXES

@@ -39,8 +39,8 @@ class Slice:
 
     def holder(self, keyword: str) -> Dataset:
         """The data set in which this slice has an attribute (PS3.3 C.7.6.16)."""
-        items = (item for group in self.groups for item in tags.items(group, _FUNCTIONAL_GROUPS[keyword]))
-        return next((item for item in items if tags.numbers(item, keyword)), self.instance.dataset)
+        items = (tags.first_item(group, _FUNCTIONAL_GROUPS[keyword]) for group in self.groups)
+        return next((item for item in items if item and tags.numbers(item, keyword)), self.instance.dataset)
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
         return tags.numbers(self.holder(keyword), keyword)
@@ -90,9 +90,13 @@ def grid_of(slices: Sequence[Slice]) -> Grid:
     positions = _stated_positions(slices)
     if positions is None:
         upward = normal if normal[2] >= 0 else -normal
-        positions = np.outer(_heights_mm(slices), upward)
+        positions = np.outer(_heights_mm(slices), upward) + (first.position or 0)
         warnings += [_ORDER_ASSUMED] * (len(slices) > 1)
-    places = _places(positions @ normal)
+    heights_mm = positions @ normal
+    places = _places(heights_mm)
+    places *= _thinning(slices, places, float(np.ptp(heights_mm)))
+    if places.max() >= 2 * len(np.unique(places)):
+        raise Refusal("missing_slices", "Half of the slices or more are missing. Send the whole series.")
     origin, last = positions[places.argmin()], positions[places.argmax()]
     thickness_mm = np.clip(max(first.numbers("SliceThickness"), default=0), row_mm, _SPACING_RANGE_MM[1])
     step = (last - origin) / places.max() if places.any() else normal * thickness_mm
@@ -131,8 +135,9 @@ def _stated_positions(slices: Sequence[Slice]) -> NDArray[np.float64] | None:
     known = [item.position for item in slices if item.position]
     if known and len(known) < len(slices):
         raise Refusal("unknown_geometry", "Some slices do not say where they lie. Export the scan again.")
-    distinct = {(tags.number(item.instance.dataset, "InstanceNumber"), item.frame) for item in slices[:3]}
-    return np.array(known) if len(set(known)) > 1 or (known and len(distinct) == 1) else None
+    numbers = {(tags.number(item.instance.dataset, "InstanceNumber"), item.frame) for item in slices}
+    is_one_slice = len(numbers) == 1  # however often it was sent
+    return np.array(known) if len(set(known)) > 1 or (known and is_one_slice) else None
 
 
 def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
@@ -169,11 +174,18 @@ def _places(heights_mm: NDArray[np.float64]) -> NDArray[np.int64]:
         step = np.ptp(heights_mm) / places.max()
         if np.abs(heights_mm - heights_mm.min() - places * step).max() > _OFF_GRID * step:
             raise _uneven()
-        if places.max() > 2 * real.size:
-            raise Refusal(
-                "missing_slices", "More than half of the slices are missing. Send the whole series."
-            )
     return places
+
+
+def _thinning(slices: Sequence[Slice], places: NDArray[np.int64], span_mm: float) -> int:
+    """The n of a series that has only every nth slice, as both its numbers and its stated step show."""
+    numbers = [tags.number(item.instance.dataset, "InstanceNumber") or 0 for item in slices]
+    if not places.any() or not (stated_mm := _stated_step_mm(slices[0])):
+        return 1
+    steps = int(places.max())
+    stride = (max(numbers) - min(numbers)) / steps
+    is_thinned = stride.is_integer() and math.isclose(span_mm / steps, stride * stated_mm, rel_tol=0.05)
+    return int(min(stride, limits.MAX_SLICES)) if is_thinned else 1
 
 
 def _uneven() -> Refusal:

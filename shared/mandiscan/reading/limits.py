@@ -4,6 +4,7 @@ from mandiscan.errors import Refusal
 
 MAX_BYTES = 4 * 2**30  # of all files, unpacked; a large CBCT is 1 GB
 MAX_FILES = 20_000  # a fine scan has 1,500 slices, and a CD's viewer a few thousand files
+MAX_ARCHIVES = 100  # each stays open
 MAX_NESTING = 3  # ZIPs inside one another
 MAX_PIXELS = 50_000_000  # of one image; a film scanned at 600 dpi has 25 million
 MAX_IMAGE_BYTES = 8 * MAX_PIXELS  # four channels of 16 bits

@@ -37,7 +37,7 @@ def _is_raw_intensity(dataset: Dataset) -> bool:
         and tags.code(dataset, "PixelIntensityRelationship") == "LIN"
         and tags.number(dataset, "PixelIntensityRelationshipSign") == 1
         and is_shown_inverted(dataset)
-        and not tags.items(dataset, "ModalityLUTSequence")
+        and not tags.first_item(dataset, "ModalityLUTSequence")
     )
 
 

@@ -4,10 +4,11 @@ import logging
 import math
 import re
 import warnings
-from collections.abc import MutableSequence
+from collections.abc import MutableSequence, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
+from itertools import islice
 from typing import Any, cast
 
 from pydicom import Dataset
@@ -102,16 +103,20 @@ def raw(dataset: Dataset, keyword: str) -> str:
     return repr(element.value) if isinstance(element, RawDataElement) else text(dataset, keyword) or ""
 
 
+def first_item(dataset: Dataset, keyword: str) -> Dataset | None:
+    return next((item for item in islice(_values(dataset, keyword), 1) if isinstance(item, Dataset)), None)
+
+
 @cache
 def _entry(keyword: str) -> tuple[BaseTag, bool]:
     return Tag(keyword), dictionary_VR(keyword) in ("CS", "DS", "IS", "UI", "DA", "AS")
 
 
-def _values(dataset: Dataset, keyword: str) -> list[Any]:
+def _values(dataset: Dataset, keyword: str) -> Sequence[Any]:
     with suppress(Exception):  # pydicom converts a value on first use, and fails in many ways
         value = dataset[_entry(keyword)[0]].value
         if value is not None:
-            return list(value) if isinstance(value, MutableSequence) else [value]
+            return value if isinstance(value, MutableSequence) else [value]
     return []
 
 

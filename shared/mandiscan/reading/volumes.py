@@ -113,7 +113,7 @@ def _common_scale(
         darkest = min(sign * (slope * value + intercept) for value in (lowest, highest))
         ranges.append((lowest, highest, abs(slope), darkest))
     first = slices[0].instance
-    if tags.items(first.dataset, "ModalityLUTSequence") or layouts[first].photometric == "PALETTE COLOR":
+    if tags.first_item(first.dataset, "ModalityLUTSequence") or layouts[first].photometric == "PALETTE COLOR":
         return np.dtype(np.uint16), lambda index, values: values
     if len(set(ranges)) == 1:
         return layouts[first].dtype, lambda index, values: values
