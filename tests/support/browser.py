@@ -36,6 +36,14 @@ def choose(page, *paths, **named):
     chooser.value.set_files(list(paths) or contents)
 
 
+def drop(page, *paths):
+    """Drop files or folders on the page, as the desktop does."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 200, "data": data})
+
+
 def shown_analysis(page, clinic):
     """What the API says of the analysis whose pictures the page shows."""
     page.wait_for_selector(".stage")

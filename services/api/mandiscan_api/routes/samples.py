@@ -22,8 +22,10 @@ async def analyse_sample(
     """Analyse a synthetic jaw, which a worker draws. It is listed with the clinic's other analyses."""
 
     def body(change: Change) -> Record:
-        options, notes = Options(kind=kind), {"sample": kind}
-        return submit(change, clinic=key.clinic, sender=key.id, files=[], options=options, notes=notes)
+        options = Options(kind=kind)
+        return submit(
+            change, clinic=key.clinic, sender=key.id, files=[], options=options, notes={"sample": kind}
+        )
 
     await run_in_threadpool(admit, store)
     return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

@@ -11,6 +11,7 @@ export class Problem extends Error {
 // The few messages that the service words for programmers.
 function inPageWords(code, detail) {
   if (code === "unauthorized") return "Your key is no longer accepted. Sign out, and sign in with a new one.";
+  if (code === "not_found") return `${detail} It may have been deleted, or belong to another clinic.`;
   if (!["invalid_request", "invalid_options"].includes(code)) return detail;
   return detail.replaceAll(
     /(?:body\.|query\.)?(\w+): /g,

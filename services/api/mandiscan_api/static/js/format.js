@@ -12,7 +12,7 @@ export const moment = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 /** DICOM's Family^Given^Middle, in each of the scripts that it separates with "=". */
-function personName(name) {
+export function personName(name) {
   const scripts = name.split("=").map((script) => {
     const [family, ...given] = script.split("^");
     return [family, given.join(" ").trim()].filter(Boolean).join(", ");

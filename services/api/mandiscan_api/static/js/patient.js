@@ -2,15 +2,17 @@
 
 import { decimal, field, select } from "./controls.js";
 import { h } from "./dom.js";
-import { SEXES } from "./format.js";
+import { personName, SEXES } from "./format.js";
 
 const UNKNOWN = ["", "Not known"];
 
-export const patientFields = ({ name, id, age, sex, antiresorptive } = {}) =>
-  h(
+export function patientFields({ name, id, age, sex, antiresorptive } = {}, { identity = true } = {}) {
+  const text = (option, value, placeholder) =>
+    h("input", { name: option, value, placeholder, maxlength: 64 });
+  return h(
     "div.fields",
-    field("Name", h("input", { name: "patient_name", value: name, maxlength: 64 })),
-    field("Patient ID", h("input", { name: "patient_id", value: id, maxlength: 64 })),
+    identity && field("Name", text("patient_name", personName(name ?? ""), "Family, Given")),
+    identity && field("Patient ID", text("patient_id", id)),
     field("Age in years", decimal("age", age)),
     field("Sex", select("sex", [UNKNOWN, ...Object.entries(SEXES)], sex)),
     field(
@@ -18,3 +20,12 @@ export const patientFields = ({ name, id, age, sex, antiresorptive } = {}) =>
       select("antiresorptive", [UNKNOWN, ["true", "Yes"], ["false", "No"]], String(antiresorptive)),
     ),
   );
+}
+
+/** The fields that differ from `before`, as options. A name is written as DICOM does: Family^Given. */
+export function patientOptions(entered, before = {}) {
+  const changed = Object.entries(entered).filter(([option, value]) => value !== (before[option] ?? null));
+  const options = Object.fromEntries(changed);
+  options.patient_name &&= options.patient_name.replace(/\s*,\s*/, "^");
+  return options;
+}

@@ -18,7 +18,9 @@ export function margins(side, { widths = false } = {}) {
   return svg(
     "g.margins",
     widths && [svg("path.kept", { d: normals(true) }), svg("path.dropped", { d: normals(false) })],
-    svg("path.margin", { d: line(side.lower_margin) + line(side.upper_margin) }),
+    ["halo", "margin"].map((look) =>
+      svg(`path.${look}`, { d: line(side.lower_margin) + line(side.upper_margin) }),
+    ),
   );
 }
 

@@ -10,11 +10,11 @@ import { editScale } from "./scale.js";
 import { sideCard } from "./side.js";
 
 async function pictures(study) {
-  const { sides, size_px: size } = study.analysis.result;
+  const { sides, size_px: size, warnings } = study.analysis.result;
   const { element, url, zoomTo } = await radiograph(study);
   const range = sharedRange(Object.values(sides).filter(Boolean));
   const cards = ["right", "left"].map((name) =>
-    sideCard(name, sides[name], { url, size, range, onOpen: () => zoomTo(sides[name]) }),
+    sideCard(name, sides[name], { url, size, range, warnings, onOpen: () => zoomTo(sides[name]) }),
   );
   element.append(h("div.sides", cards));
   return element;
@@ -34,7 +34,7 @@ function scaleRow(study) {
     ),
     study.reanalyse &&
       (estimated
-        ? button("Enter the scale", edit, { icon: "ruler", look: "primary" })
+        ? button("Enter the scale", edit, { look: "primary" })
         : button("Change the scale", edit, { look: "link" })),
   );
 }

@@ -20,14 +20,11 @@ function frame(side) {
   return [(left + right - width) / 2, (top + bottom - width / ASPECT) / 2, width, width / ASPECT];
 }
 
-export function sideCard(name, side, { url, size, range, onOpen }) {
+export function sideCard(name, side, { url, size, range, warnings, onOpen }) {
   const title = `Patient's ${name}`;
   if (!side) {
-    return card(
-      title,
-      null,
-      h("div.empty", icon("cross"), h("strong", "Not measured"), h("p", "The notes say why.")),
-    );
+    const why = warnings.find(({ code }) => code === "one_side_only")?.detail;
+    return card(title, null, h("div.empty", icon("cross"), h("strong", "Not measured"), h("p", why)));
   }
   const viewBox = frame(side).join(" ");
   const closeUp = h(

@@ -1,12 +1,12 @@
 // The cards that both kinds of result have.
 
-import { button, card, facts } from "../controls.js";
+import { button, card, facts, values } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { capital, joined, moment, SOURCES, unitName } from "../format.js";
 import { icon } from "../icons.js";
 import { outcome } from "../outcomes.js";
-import { patientFields } from "../patient.js";
+import { patientFields, patientOptions } from "../patient.js";
 import { download } from "./heading.js";
 
 export function verdictCard(analysis) {
@@ -35,8 +35,9 @@ export const cautionsCard = ({ warnings }) =>
   );
 
 function editPatient({ analysis, reanalyse }) {
-  const form = h("form", patientFields(analysis.patient));
-  const before = Object.fromEntries(new FormData(form));
+  // A DICOM study's identity is corrected at its source, or its reports would be filed under another patient.
+  const form = h("form", patientFields(analysis.patient, { identity: !analysis.study.uid }));
+  const before = values(form);
   return ask({
     title: "Patient details",
     content: [
@@ -47,10 +48,7 @@ function editPatient({ analysis, reanalyse }) {
       ...form.children,
     ],
     action: "Analyse again",
-    onSubmit: (entered) =>
-      reanalyse(
-        Object.fromEntries(Object.entries(entered).filter(([name, value]) => (value ?? "") !== before[name])),
-      ),
+    onSubmit: (entered) => reanalyse(patientOptions(entered, before)),
   });
 }
 

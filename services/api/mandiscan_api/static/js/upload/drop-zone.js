@@ -1,10 +1,11 @@
 // Where files, a folder or the sample go in.
 
-import { button, problem, values } from "../controls.js";
+import { button, problem, toast, values } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
+import { count } from "../format.js";
 import { icon } from "../icons.js";
-import { patientFields } from "../patient.js";
+import { patientFields, patientOptions } from "../patient.js";
 import { upload, uploads } from "./queue.js";
 import { droppedStudies, studiesIn } from "./studies.js";
 
@@ -22,8 +23,8 @@ export function dropZone({ api, signal, open }, refresh) {
   async function send(sorting) {
     fill(message);
     try {
-      const studies = await sorting;
-      const options = Object.fromEntries(Object.entries(values(patient)).filter(([, value]) => value));
+      const { studies, leftOut } = await sorting;
+      const options = patientOptions(values(patient));
       if (studies.length > 1 && Object.keys(options).length) {
         throw new Error(
           "Patient details go with one study at a time. Clear them, or choose one radiograph or scan.",
@@ -35,6 +36,11 @@ export function dropZone({ api, signal, open }, refresh) {
         action: "Analyse all",
       };
       if (studies.length > ASK_ABOVE && !(await ask(question))) return;
+      if (leftOut)
+        toast(
+          `Only the DICOM was sent, and ${count(leftOut, "picture")} left out. Choose those as files if you want them analysed.`,
+          "info",
+        );
       // The next upload must not inherit this patient.
       patient.reset();
       for (const study of studies) {

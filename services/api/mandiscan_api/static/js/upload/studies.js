@@ -5,37 +5,37 @@ const HEAD_BYTES = 16384;
 const PICTURE_OR_ZIP = /^(\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM|RIFF....WEBP|PK\x03\x04)/s;
 // Modality (0008,0060), little-endian, with or without its VR.
 const MODALITY = /\x08\0\x60\0(?:CS.\0|.\0\0\0)([A-Z]{2})/s;
-const RADIOGRAPHS = ["PX", "DX", "CR"];
+const PIXEL_DATA = "\xe0\x7f\x10\0";
+const IMAGE_POSITION = "\x20\0\x32\0"; // (0020,0032), which a slice has and a film lacks
+const FILMS = ["PX", "DX", "CR", "OT"];
 
 async function kindOf(file) {
+  if (file.name.toUpperCase() === "DICOMDIR") return "other";
   const head = String.fromCharCode(...new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer()));
   const modality = MODALITY.exec(head)?.[1];
   // DICOM comes first, since its preamble may hold a TIFF header.
-  if (modality || head.startsWith("DICM", 128))
-    return RADIOGRAPHS.includes(modality) ? "radiograph" : "slice";
-  return PICTURE_OR_ZIP.test(head) ? "picture" : "other";
+  if (!modality && !head.startsWith("DICM", 128)) return PICTURE_OR_ZIP.test(head) ? "picture" : "other";
+  const tags = head.split(PIXEL_DATA)[0];
+  return FILMS.includes(modality) && !tags.includes(IMAGE_POSITION) ? "film" : "slice";
 }
 
-/** The studies among `files`, which are a folder's if `folder` names it: a list of { name, files }. */
+/** Sort `files`, which are a folder's if `folder` names it, into { studies: [{ name, files }], leftOut }. */
 export async function studiesIn(files, folder) {
   const kinds = await Promise.all(files.map(kindOf));
   const only = (...wanted) => files.filter((_, at) => wanted.includes(kinds[at]));
-  const alone = (file) => ({ name: file.name, files: [file] });
+  const alone = (...wanted) => only(...wanted).map((file) => ({ name: file.name, files: [file] }));
   const slices = only("slice");
-  if (slices.length > 1) {
-    // Beside a scan, a folder's pictures belong to the viewer program on the disc.
-    const others = folder ? only("radiograph") : only("radiograph", "picture");
-    return [{ name: folder ?? "Scan", files: slices }, ...others.map(alone)];
-  }
-  if (!folder) return files.map(alone);
-  // With DICOM present the same holds, and a lone DICOMDIR is an index, not an image.
-  const dicom = only("radiograph", "slice").filter((file) => file.name.toUpperCase() !== "DICOMDIR");
-  const images = dicom.length ? dicom : only("picture");
-  if (!images.length)
-    throw new Error(
-      `The folder “${folder}” holds no radiograph, scan or ZIP. Choose the folder that your imaging software exported.`,
-    );
-  return images.map(alone);
+  const dicom =
+    slices.length > 1
+      ? [{ name: folder ?? "Scan", files: slices }, ...alone("film")]
+      : alone("film", "slice");
+  if (!folder) return { studies: [...dicom, ...alone("picture", slices.length <= 1 && "other")], leftOut: 0 };
+  // Beside DICOM, a folder's pictures are mostly those of the viewer program on a disc.
+  if (dicom.length) return { studies: dicom, leftOut: only("picture").length };
+  if (only("picture").length) return { studies: alone("picture"), leftOut: 0 };
+  throw new Error(
+    `The folder “${folder}” holds no radiograph, scan or ZIP. Choose the folder that your imaging software exported.`,
+  );
 }
 
 async function filesUnder(entry) {
@@ -58,5 +58,9 @@ export async function droppedStudies({ items }) {
   const folders = dropped
     .filter(([entry]) => entry?.isDirectory)
     .map(async ([entry]) => studiesIn(await filesUnder(entry), entry.name));
-  return (await Promise.all([studiesIn(loose), ...folders])).flat();
+  const sorted = await Promise.all([studiesIn(loose), ...folders]);
+  return {
+    studies: sorted.flatMap(({ studies }) => studies),
+    leftOut: sorted.reduce((sum, { leftOut }) => sum + leftOut, 0),
+  };
 }

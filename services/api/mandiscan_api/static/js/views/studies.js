@@ -44,7 +44,7 @@ const COLUMNS = [
     title: "Result",
     cell: (item) => [badge(item), item.superseded_by && h("small", "Replaced by a newer result")],
   },
-  { title: "Open", unseen: true, cell: () => icon("forward") },
+  { title: "Open", unseen: true, look: "roomy-only", cell: () => icon("forward") },
 ];
 
 // Kept while a study is open, so that coming back finds the same list. Never in the address: it names a patient.
