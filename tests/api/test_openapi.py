@@ -1,0 +1,72 @@
+"""Seeded, generated requests find no server error and no breach of the OpenAPI document."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.service import panoramic_dicom
+
+DESTINATIONS = "^/v1/destinations"
+CONFIG = """
+hooks = "hooks"
+# A request may fit the schema and still be wrong: a model that does not exist, a body that is not DICOM.
+checks.positive_data_acceptance.enabled = false
+"""
+
+# DICOM bodies are sent as plain bytes.
+HOOKS = """
+import schemathesis
+schemathesis.serializer.alias(["application/dicom", "multipart/related"], "application/octet-stream")
+"""
+
+
+def generate_requests(clinic, folder, *selection, config=""):
+    (folder / "hooks.py").write_text(HOOKS)
+    (folder / "schemathesis.toml").write_text(CONFIG + config)
+    run = subprocess.run(
+        [
+            Path(sys.executable).with_name("schemathesis"),
+            *("--no-color", "run", f"{clinic.url}/openapi.json", *selection),
+            *("--header", f"Authorization: Bearer {clinic.key()}", "--request-timeout", "120"),
+            *("--phases", "examples,coverage,fuzzing"),
+            *("--seed", "1", "--max-examples", "10", "--generation-database", "none", "--no-shrink"),
+            *("--suppress-health-check", "all", "--max-redirects", "0"),
+        ],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_every_route_but_the_destinations(clinic, tmp_path):
+    # With ids of its own making, nearly every request would end at the 404.
+    analysis = clinic.analyse(panoramic_dicom())
+    config = f"""
+        [[operations]]
+        include-name-regex = '^(GET|POST) /v1/analyses/'
+        parameters = {{ "path.id" = "{analysis["id"]}" }}
+
+        # Options are read as people type them: blank, "female", "0,1".
+        [[operations]]
+        include-name-regex = '^POST /v1/analyses(/.*/reanalyses)?$'
+        checks.negative_data_rejection.enabled = false
+
+        [[operations]]
+        include-path = "/v1/samples/{{kind}}"
+        parameters = {{ "path.kind" = "panoramic" }}
+    """
+    generate_requests(clinic, tmp_path, "--exclude-path-regex", DESTINATIONS, config=config)
+
+    reruns = [
+        item for item in clinic.client().get("/v1/analyses?limit=200").json()["items"] if item["rerun_of"]
+    ]
+    assert reruns, "no generated request reached the analysis"
+    assert "internal_error" not in [(clinic.ended(item["id"])["error"] or {}).get("code") for item in reruns]
+
+
+def test_the_destinations(clinic, tmp_path):
+    # This clinic never gets an analysis, so nothing is ever sent to a generated address.
+    generate_requests(clinic, tmp_path, "--include-path-regex", DESTINATIONS)
+
+    assert clinic.client().get("/v1/analyses").json()["items"] == []
