@@ -150,6 +150,14 @@ def _palette_png():
     return saved(image, "PNG", compress_level=1)
 
 
+def _run_length_bmp():
+    """Each pixel a run of one, and two zeros to end a row."""
+    header = bytearray(encoded(".bmp")[:1078])
+    header[30] = 1
+    runs = np.dstack([np.ones_like(clean()), clean()[::-1]])
+    return bytes(header) + np.pad(runs, [(0, 0), (0, 1), (0, 0)]).tobytes() + b"\0\1"
+
+
 def _modality_lut(syntax):
     """Only the table gives the stored values an order."""
     order = np.random.default_rng(0).permutation(256).astype(np.uint8)
@@ -249,11 +257,19 @@ PICTURES = {
     "tiff_16_bit_big_endian": lambda: saved(Image.fromarray(twelve_bit().astype(">u2")), "TIFF"),
     "tiff_rgb_16_bit": lambda: encoded(".tif", np.dstack([twelve_bit()] * 3), cv2.IMWRITE_TIFF_COMPRESSION, 1),
     "tiff_rgba": lambda: saved(Image.fromarray(clean()).convert("RGBA"), "TIFF"),
+    "tiff_rgb_16_bit_planar": lambda: imagecodecs.tiff_encode(
+        np.stack([twelve_bit()] * 3), photometric="rgb", planarconfig="separate"
+    ),
+    "tiff_rgb_float": lambda: imagecodecs.tiff_encode(three_channels() / np.float32(255), photometric="rgb"),
+    "tiff_with_thumbnail": lambda: saved(
+        Image.fromarray(clean()), "TIFF", save_all=True, append_images=[Image.new("L", (64, 32))]
+    ),
     "tiff_float": lambda: encoded(".tif", clean() / np.float32(255)),
     "tiff_white_is_zero": lambda: imagecodecs.tiff_encode(~clean(), photometric="miniswhite"),
     "tiff_white_is_zero_16_bit": lambda: imagecodecs.tiff_encode(~twelve_bit(), photometric="miniswhite"),
     "tiff_turned": lambda: _turned_by_exif("TIFF", 6, 1),
     "bmp": lambda: encoded(".bmp"),
+    "bmp_run_length": _run_length_bmp,
     "bmp_rgb": lambda: encoded(".bmp", three_channels()),
     "webp": lambda: saved(Image.fromarray(clean()), "WEBP", quality=95, method=0),
     "png_in_a_zip": lambda: zipped({"pan.png": encoded(".png"), "notes.txt": b"x", "__MACOSX/._pan.png": b"x"}),
@@ -275,6 +291,7 @@ DICOMS = {
     "rle": lambda: _twelve(uid.RLELossless, rle),
     "rle_rgb": lambda: compressed(dataset(three_channels(), "RGB"), uid.RLELossless, rle),
     "jpeg_baseline": lambda: compressed(dataset(), uid.JPEGBaseline8Bit, _jpeg),
+    "jpeg_under_a_retired_syntax": lambda: compressed(dataset(), uid.UID("1.2.840.10008.1.2.4.55"), _jpeg),
     "jpeg_baseline_ybr": lambda: compressed(
         dataset(three_channels(), "RGB"), uid.JPEGBaseline8Bit, _jpeg
     ).replace(b"CS\x04\0RGB ", b"CS\x0c\0YBR_FULL_422"),

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mandiscan.reading.frames import Layout
 
 _END_OF_IMAGE = b"\xff\xd9"  # in JPEG, JPEG-LS and JPEG 2000 alike
+_JPEG_START, _JPEG_LS_START = b"\xff\xd8", b"\xff\xd8\xff\xf7"
+_HEADER_BYTES = 4096  # some encoders wrap JPEG 2000 in the boxes of a JP2 file
 _J2K_START = b"\xff\x4f\xff\x51"
 
 
@@ -27,19 +29,21 @@ def decode(data: bytes, syntax: str, layout: "Layout") -> tuple[NDArray[Any], bo
     if syntax == uid.RLELossless:
         planes = np.frombuffer(imagecodecs.dicomrle_decode(data, layout.dtype, out=out), layout.dtype)
         return np.moveaxis(planes.reshape(samples, rows, columns), 0, -1), is_rgb
-    if syntax not in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes):
+    # From here the stream decides: a file may lack its transfer syntax, or name a retired one.
+    is_jpeg = data.startswith(_JPEG_START)
+    if not is_jpeg and _J2K_START not in data[:_HEADER_BYTES]:
         raise Refusal(
             "unsupported_compression", "The DICOM file uses an unusual compression. Export it uncompressed."
         )
     # libjpeg would fill the rest of a stream that was cut short with grey.
     if _END_OF_IMAGE not in data.rstrip(b"\0")[-16:]:
         raise damaged()
-    if syntax in uid.JPEG2000TransferSyntaxes:
+    if not is_jpeg:
         _check_j2k_size(data, layout)
         pixels = imagecodecs.jpeg2k_decode(data)
         if pixels.dtype == layout.dtype:  # a lossy stream may overshoot Bits Stored, and would wrap round
             pixels = pixels.clip(*layout.range)
-    elif syntax in uid.JPEGLSTransferSyntaxes:
+    elif syntax in uid.JPEGLSTransferSyntaxes or data.startswith(_JPEG_LS_START):
         pixels = imagecodecs.jpegls_decode(data, out=out)
     elif samples == 1:
         pixels = imagecodecs.jpeg8_decode(data, out=out)

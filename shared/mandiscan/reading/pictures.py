@@ -1,12 +1,15 @@
 """PNG, JPEG, TIFF, BMP and WebP. They carry no scale: a dpi tag is whatever an editor wrote."""
 
+import io
 import struct
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mandiscan.errors import Refusal
 from mandiscan.reading import limits
@@ -15,14 +18,23 @@ from mandiscan.reading.images import Radiograph, as_radiograph_pixels, could_be_
 
 warnings.filterwarnings("ignore", module=r"PIL\b")  # about metadata that we do not use
 
-_TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
+# Tags of TIFF 6.0, and their values
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION, _SAMPLES, _PLANAR = 256, 257, 258, 262, 274, 277, 284
+_WHITE_IS_ZERO, _RGB, _SEPARATE_PLANES = 0, 2, 2
+
+
+def _with_opencv(data: bytes) -> NDArray[Any]:
+    # Of OpenCV's modes, this alone gives grey, keeps 16 bits and applies the EXIF rotation.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH)
+    if pixels is None or _is_unfinished_jpeg(data):
+        raise damaged()
+    return pixels
 
 
 @dataclass(frozen=True)
 class _Description:
     size: tuple[int, int]
-    is_white_zero: bool = False
-    has_second_page: bool = False  # of the same size, so not a thumbnail
+    decode: Callable[[bytes], NDArray[Any]] = _with_opencv
 
 
 def is_panoramic_sized(file: File) -> bool:
@@ -38,39 +50,65 @@ def read_picture(file: File) -> Radiograph:
     with refusing_damage(), file.open() as stream:
         description = _describe(stream)
         limits.enforce_pixels(*description.size)
-        if description.has_second_page:
-            raise several_radiographs()
         stream.seek(0)
-        data = stream.read()
-        # Of OpenCV's modes, this alone gives grey, keeps 16 bits and applies the EXIF rotation.
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH)
-    if pixels is None or _is_unfinished_jpeg(data):
-        raise damaged()
-    if description.is_white_zero and pixels.itemsize > 1:  # OpenCV inverts only those of 8 bits
-        pixels = pixels.max() - pixels
-    return Radiograph(as_radiograph_pixels(pixels))
+        return Radiograph(as_radiograph_pixels(description.decode(stream.read())))
 
 
 def _describe(stream: IO[bytes]) -> _Description:
     start = stream.read(24)
     if start.startswith(b"\x89PNG"):  # Pillow would refuse one with a long comment
         return _Description(struct.unpack(">16xII", start))
-    from PIL import Image, TiffImagePlugin
+    if start.startswith((b"II", b"MM")):
+        return _describe_tiff(stream, start)
+    from PIL import Image
 
     try:
-        image = Image.open(stream, formats=["JPEG", "BMP", "TIFF", "WEBP"])
+        image = Image.open(stream, formats=["JPEG", "BMP", "WEBP"])
     except Image.DecompressionBombError:  # it withholds a size that is far past our limit
         return _Description((limits.MAX_PIXELS, limits.MAX_PIXELS))
-    size = image.size
-    if not isinstance(image, TiffImagePlugin.TiffImageFile):
-        return _Description(size)
-    is_white_zero, has_pages = image.tag_v2.get(_TIFF_PHOTOMETRIC) == _WHITE_IS_ZERO, image.is_animated
-    image.seek(int(has_pages))
-    return _Description(size, is_white_zero, has_pages and image.size == size)
+    if image.format == "BMP":  # OpenCV scrambles some that are run-length coded
+        return _Description(image.size, lambda data: np.asarray(Image.open(io.BytesIO(data)).convert("L")))
+    return _Description(image.size)
+
+
+def _describe_tiff(stream: IO[bytes], start: bytes) -> _Description:
+    """From the tags alone: Pillow does not open every layout."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    def page_at(offset: int | None) -> ImageFileDirectory_v2:
+        page = ImageFileDirectory_v2(start[: 16 if b"+" in start[2:4] else 8])
+        stream.seek(offset or page.next)
+        page.load(stream)
+        return page
+
+    page = page_at(None)
+    size = page[_WIDTH], page[_HEIGHT]
+    if page.next and page_at(page.next).get(_WIDTH) == size[0]:  # a narrower one is a thumbnail
+        raise several_radiographs()
+    if page.get(_SAMPLES, 1) > 4:
+        raise damaged()
+    bits, photometric = max(page.get(_BITS, [1])), page.get(_PHOTOMETRIC)
+    is_planar = page.get(_PLANAR) == _SEPARATE_PLANES
+    # OpenCV scrambles deep colour in separate planes, fails on colour of 32 bits, and inverts only 8 bits.
+    if photometric == _RGB and bits > (8 if is_planar else 16):
+        if page.get(_ORIENTATION, 1) != 1:
+            raise Refusal("unsupported_format", "This TIFF has an unusual layout. Save it as a grey image.")
+        return _Description(size, lambda data: _green_of_tiff(data, is_planar))
+    if photometric == _WHITE_IS_ZERO and bits > 8:
+        return _Description(size, lambda data: (pixels := _with_opencv(data)).max() - pixels)
+    return _Description(size)
+
+
+def _green_of_tiff(data: bytes, is_planar: bool) -> NDArray[Any]:
+    import imagecodecs
+
+    return np.asarray(imagecodecs.tiff_decode(data).take(1, axis=0 if is_planar else -1))
 
 
 def _is_unfinished_jpeg(data: bytes) -> bool:
     """A copy that stopped early may end in zeros, which decode. Its last scan then has no end marker."""
-    if not data.startswith(b"\xff\xd8") or data.endswith(b"\xff\xd9"):
-        return False
-    return data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda") and data.endswith(bytes(64))
+    return (
+        data.startswith(b"\xff\xd8")
+        and data.endswith(bytes(64))
+        and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+    )
