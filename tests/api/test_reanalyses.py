@@ -36,11 +36,15 @@ def test_null_clears_an_option(clinic):
     assert again(clinic, first, mm_per_px=None).json()["result"]["scale"]["source"] == "anatomy"
 
 
-def test_a_failed_second_try_does_not_replace_a_referral(clinic):
+def test_a_failed_second_try_does_not_replace_a_referral_but_a_third_made_from_it_does(clinic):
     first = clinic.analyse(bare_png(2), mm_per_px=MM_PER_PX)
 
-    assert again(clinic, first, mm_per_px=1.2).json()["error"]["code"] == "implausible_scale"
+    failed = again(clinic, first, mm_per_px=1.2).json()
+    assert failed["error"]["code"] == "implausible_scale"
     assert clinic.ended(first["id"]) == first
+
+    third = again(clinic, failed, mm_per_px=0.125).json()
+    assert (third["supersedes"], clinic.ended(first["id"])["superseded_by"]) == (first["id"], third["id"])
 
 
 def test_one_result_stands_at_a_time_and_deleting_it_brings_back_the_one_before(clinic):

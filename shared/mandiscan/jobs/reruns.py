@@ -57,6 +57,8 @@ def take_over(change: Change, record: Record) -> None:
     """Let a re-run that has ended replace its forerunner. One that failed must not hide a referral."""
     if not (record.rerun_of and record.result and (first := records.load(change, record.rerun_of))):
         return
+    while first.error and first.rerun_of and (before := records.load(change, first.rerun_of)):
+        first = before
     current = newest(change, first)
     if current.superseded_by and records.load(change, current.superseded_by):
         record.superseded_by = current.superseded_by  # the PACS has since sent other images

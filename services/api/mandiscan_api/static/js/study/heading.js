@@ -1,5 +1,6 @@
 // Whose study this is, and what can be done with it.
 
+import { hasEnded } from "../api.js";
 import { button, field, select, toast } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
@@ -82,7 +83,8 @@ export function heading(subject) {
       "div.row",
       may(me, "delete") && button("Delete", () => erase(subject), { icon: "trash", iconOnly: true }),
       me && result && button("Share", () => share(subject), { icon: "link" }),
-      result && button("PDF report", pdf, { icon: "download", look: "primary" }),
+      hasEnded(analysis) &&
+        button("PDF report", pdf, { icon: "download", look: result ? "primary" : "plain" }),
     ),
   );
 }
