@@ -190,9 +190,10 @@ def test_images_are_measured_as_uploads_are_and_failures_are_listed(tmp_path, pi
         == analyse(pictures / "thin.png", mm_per_px=0.16).features.model_dump()
     )
     assert [(each["row"], each["file"]) for each in found["unmeasured"]] == [(5, str(pictures / "blank.png"))]
-    text = run("train", "dxa.csv", "--workers", 1).stdout
+    text = run("train", "dxa.csv", "--workers", 1, "-o", "own.json").stdout
     assert f"left out: 1\n  Row 5, '{pictures / 'blank.png'}': {found['unmeasured'][0]['detail']}" in text
     assert "the figures are too good" in text
+    assert load_model(tmp_path / "own.json").card.caveat in text
 
 
 def test_failures_that_leave_too_few_patients_are_listed_too(tmp_path, pictures):

@@ -38,3 +38,4 @@ class Card(Stored):
     positive_patients: Count
     rows: Count = Field(description="Radiographs, or lines across the jaw.")
     figures: Figures | None = Field(None, description="Cross-validated in five folds, split by patient.")
+    caveat: Line | None = Field(None, description="Why the figures cannot be trusted, if they cannot.")

@@ -15,6 +15,7 @@ from mandiscan.errors import Refusal
 from mandiscan.options import Kind
 
 MIN_PATIENTS = 10  # in each class: two for each of five folds
+FLATTERED = "The same images stood in training and in testing, so the figures are too good."
 _ILL = (classes.POSITIVE, classes.SCLEROTIC, classes.NECROTIC)
 _WELL = (classes.NEGATIVE, classes.HEALTHY)
 

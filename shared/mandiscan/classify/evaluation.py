@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from mandiscan import cbct
 from mandiscan.classify.card import Card, Figures
 from mandiscan.classify.catalogue import CUTOFFS
-from mandiscan.classify.cohort import Cohort, Unmeasured, patients_by_class
+from mandiscan.classify.cohort import FLATTERED, Cohort, Unmeasured, patients_by_class
 from mandiscan.classify.cutoffs import REFER_BELOW_MM
 from mandiscan.classify.fitting import PAPER_C, PAPER_GAMMA
 from mandiscan.classify.groups import Group, group_statistics, importance
@@ -112,6 +112,7 @@ def train(
             positive_patients=ill,
             rows=len(cohort.features),
             figures=figures(*cross_validate(rows, recipe), cohort.positive, cohort.together),
+            caveat=FLATTERED if FLATTERED in cohort.notes else None,
         ),
     )
     digest = hashlib.sha256(model.model_dump_json().encode()).hexdigest()

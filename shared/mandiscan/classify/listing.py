@@ -1,10 +1,11 @@
 """What a cohort's table lists. Every row is checked here, before any image is measured."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,7 +15,7 @@ from mandiscan import cbct
 from mandiscan.classify import classes
 from mandiscan.classify.classes import PositiveClass
 from mandiscan.classify.model import measured_features
-from mandiscan.classify.table import number, quoted, read_table
+from mandiscan.classify.table import Table, number, quoted, read_table
 from mandiscan.classify.verdict import YOUNGEST
 from mandiscan.errors import Refusal
 from mandiscan.options import Kind, Options
@@ -22,9 +23,10 @@ from mandiscan.options import Kind, Options
 MOMENTS = measured_features("panoramic")[1]
 LINE_FEATURES = (*cbct.PAPER_FEATURES, *cbct.CONTEXT_FEATURES)
 REGION_COLUMNS = ("x_mm", "y_mm", "z_mm", "radius_mm")
-# Options that bear on neither the measurement nor the verdict. The cohort chooses its own model.
-_BYSTANDERS = {"patient_id", "patient_name", "reference", "model"}
+# Names bear on no measurement, and the cohort makes its own model.
+_OPTIONS = set(Options.model_fields) - {"patient_id", "patient_name", "reference", "model"}
 _KNOWN = (*Options.model_fields, "file", "label", *classes.T_COLUMNS, *LINE_FEATURES, *REGION_COLUMNS)
+_REGION_WORD = re.compile(r"(?i)(?<![a-z])([xyz]|radius|diameter|centre|center)(?![a-z-])")
 _ROWS_SHOWN = 10
 
 
@@ -48,7 +50,7 @@ class Listing:
     positive_class: str
     feature_names: tuple[str, ...]
     entries: list[Entry]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
@@ -57,14 +59,16 @@ def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
     rows = list(table.rows)
     kind = _kind(table.columns, rows)
     names = _feature_names(kind, table.columns)
-    if kind == "cbct" and "label" not in table.columns:
-        raise Refusal("cohort_invalid", "A table of CBCT regions or lines needs a column named label.")
+    if kind == "cbct":
+        _check_scan_columns(table)
     deciding = positive_class.columns(table.columns) if kind == "panoramic" else ["label"]
     gives_features = set(names) <= set(table.columns)
 
     entries, faults = [], []
     for row, cells in rows:
         try:
+            if cells.get("kind", kind).lower() not in (kind, "auto"):
+                raise ValueError(f"kind is {quoted(cells['kind'])}, and the rest of the cohort is {kind}")
             patient = _patient(cells.get("patient_id"))
             group = positive_class.group(cells, deciding) if kind == "panoramic" else _bone_group(cells)
             if gives_features and ("file" not in cells or all(name in cells for name in names)):
@@ -78,15 +82,23 @@ def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
         more = len(faults) - _ROWS_SHOWN
         raise Refusal("cohort_invalid", "\n".join(faults[:_ROWS_SHOWN] + [f"And {more} more."] * (more > 0)))
 
+    partial = [row for row, cells in rows if not all(column in cells for column in deciding)]
+    words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
+    return Listing(kind, words, names, entries, _notes(table.ignored, partial, entries))
+
+
+def _notes(ignored: list[str], partial: list[int], entries: list[Entry]) -> list[str]:
     notes = []
-    if table.ignored:
-        notes.append(f"Columns that were not used: {', '.join(map(quoted, table.ignored[:20]))}.")
-    if partial := [row for row, cells in rows if not all(column in cells for column in deciding)]:
+    if ignored:
+        notes.append(f"Columns that were not used: {', '.join(map(quoted, ignored[:20]))}.")
+    if partial:
         notes.append(f"Rows that lack one T-score, and were classed by the other: {some_rows(partial)}.")
     if young := [each.row for each in entries if each.options and (each.options.age or YOUNGEST) < YOUNGEST]:
         notes.append(f"Rows of patients under {YOUNGEST}, who get no verdict in use: {some_rows(young)}.")
-    words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
-    return Listing(kind, words, names, entries, notes)
+    diseased = (classes.SCLEROTIC, classes.NECROTIC)
+    if whole := [e.row for e in entries if e.file and e.group in diseased and math.isinf(e.radius_mm)]:
+        notes.append(f"Rows with no region, which label a whole jaw as diseased: {some_rows(whole)}.")
+    return notes
 
 
 def some_rows(rows: Sequence[int]) -> str:
@@ -103,9 +115,18 @@ def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> K
     groups = [(classes.bone_group(label), count) for label, count in labels.items()]
     of_bone = sum(count for group, count in groups if group not in (None, classes.HEALTHY))
     other = sum(count for group, count in groups if group is None)
-    scan_columns = {"radius_mm", *LINE_FEATURES} - set(MOMENTS) - {"median"}
-    is_scan = stated["cbct"] > len(rows) / 2 or of_bone > other or (not other and scan_columns & set(columns))
-    return "cbct" if is_scan else "panoramic"
+    scan_columns = "radius_mm" in columns or set(cbct.PAPER_FEATURES) <= set(columns)
+    return "cbct" if scan_columns or stated["cbct"] > len(rows) / 2 or of_bone > other else "panoramic"
+
+
+def _check_scan_columns(table: Table) -> None:
+    if "label" not in table.columns:
+        raise Refusal("cohort_invalid", "A table of CBCT regions or lines needs a column named label.")
+    # Passed over, such columns would leave each lesion's label on the whole jaw.
+    misnamed = [heading for heading in table.ignored if _REGION_WORD.search(heading)]
+    if misnamed and "file" in table.columns and "radius_mm" not in table.columns:
+        detail = f"Column {quoted(misnamed[0])}: a region's columns are {', '.join(REGION_COLUMNS)}."
+        raise Refusal("cohort_invalid", detail)
 
 
 def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
@@ -154,10 +175,7 @@ def _region(cells: dict[str, str]) -> tuple[tuple[float, ...], float] | tuple[()
 
 
 def _options(cells: dict[str, str], kind: Kind) -> Options:
-    stated = {name: text for name, text in cells.items() if name in Options.model_fields}
-    if stated.pop("kind", kind).lower() not in (kind, "auto"):
-        raise ValueError(f"kind is {quoted(cells['kind'])}, and the rest of the cohort is {kind}")
-    stated = {name: text.lower() for name, text in stated.items() if name not in _BYSTANDERS}
+    stated = {name: text.lower() for name, text in cells.items() if name in _OPTIONS}
     try:
         return Options.model_validate(stated | {"kind": kind})
     except ValidationError as error:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mandiscan.classify.classes import PositiveClass
-from mandiscan.classify.cohort import MIN_PATIENTS, Cohort, check_size, patients_by_class
+from mandiscan.classify.cohort import FLATTERED, MIN_PATIENTS, Cohort, check_size, patients_by_class
 from mandiscan.classify.listing import Entry, Listing, read_listing, some_rows
 from mandiscan.classify.measurement import measure_all
 from mandiscan.classify.scorer import Floats
@@ -27,7 +27,8 @@ def load_cohort(
     listing = read_listing(table, positive_class or PositiveClass())
     entries = listing.entries
     groups = np.array([entry.group for entry in entries], dtype=str)
-    patients = np.unique([entry.patient for entry in entries], return_inverse=True)[1]
+    numbers: dict[str, int] = {}
+    patients = np.array([numbers.setdefault(entry.patient, len(numbers)) for entry in entries], dtype=np.intp)
     check_size(groups, patients, listing.positive_class)  # before the slow part, and again after it
 
     measured = measure_all(listing, workers, progress)
@@ -71,7 +72,7 @@ def _join_sharers(
     note = f"Rows that name another patient's file: {some_rows([entries[index].row for index in shared])}. "
     if min(patients_by_class(groups[used], joined[used])) >= MIN_PATIENTS:
         return joined, [note + "Such patients are kept in one fold."]
-    return patients, [note + "Too few files differ to keep them in one fold, so the figures are too good."]
+    return patients, [note + "Too few files differ to keep them in one fold.", FLATTERED]
 
 
 def _unfit_to_serve(listing: Listing, features: Floats) -> str | None:

@@ -29,7 +29,7 @@ class Job(NamedTuple):
 @dataclass(frozen=True)
 class Measurement:
     features: Floats  # (1, d) for a radiograph, (lines, d) for a scan
-    points_mm: Floats | None = None  # (lines, 3): the middle of each line, in DICOM patient coordinates
+    lines_mm: tuple[Floats, Floats] | None = None  # each (lines, 3): their middles, and from there to an end
     cautions: tuple[str, ...] = ()  # each is listed with the rows that have it
 
 
@@ -106,20 +106,20 @@ def _measure_scan(job: Job) -> Measurement:
     volume = read([job.file], job.options)
     assert isinstance(volume, Volume)
     lines = line_table(volume)
-    return Measurement(lines.columns(job.feature_names), lines.points_mm)
+    return Measurement(lines.columns(job.feature_names), (lines.points_mm, lines.across_mm))
 
 
 def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Floats | Refusal]:
     """The features that belong to each of the rows that name one file."""
     if isinstance(measured, Refusal):
         return [measured] * len(entries)
-    if measured.points_mm is None:
+    if measured.lines_mm is None:
         return [measured.features] * len(entries)
     # Where regions overlap the smaller wins, so a row for the whole jaw gets what the others leave.
     taken = defaultdict[str, NDArray[np.bool_]](lambda: np.zeros(len(measured.features), dtype=bool))
     shares: dict[int, Floats | Refusal] = {}
     for entry in sorted(entries, key=lambda entry: (entry.radius_mm, entry.centre_mm, entry.group)):
-        inside = np.linalg.norm(measured.points_mm - entry.centre_mm, axis=1) <= entry.radius_mm
+        inside = _distances_mm(entry.centre_mm, *measured.lines_mm) <= entry.radius_mm
         own = inside & ~taken[entry.patient]
         taken[entry.patient] |= inside
         if own.any():
@@ -132,3 +132,10 @@ def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Fl
             )
             shares[entry.row] = Refusal("region_outside_jaw", detail)
     return [shares[entry.row] for entry in entries]
+
+
+def _distances_mm(point_mm: tuple[float, ...], middles_mm: Floats, halves_mm: Floats) -> Floats:
+    """To the nearest part of each line, not to its middle: a lesion may lie in the cortex."""
+    offsets_mm = np.subtract(point_mm, middles_mm)
+    along = np.clip((offsets_mm * halves_mm).sum(axis=1) / (halves_mm**2).sum(axis=1), -1, 1)
+    return np.asarray(np.linalg.norm(offsets_mm - along[:, None] * halves_mm, axis=1))

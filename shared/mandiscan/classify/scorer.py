@@ -52,7 +52,7 @@ class Svm(Stored):
         step = _KERNEL_BLOCK // len(vectors)
         for start in range(0, len(x), step):
             kernel = left[start : start + step] @ right
-            np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
+            np.exp(kernel.clip(-60, 0, out=kernel), out=kernel)  # exp is slow where it underflows
             margins[start : start + step] = kernel @ weights
         return margins + self.intercept
 

@@ -79,7 +79,7 @@ def fit(rows: Rows, recipe: Recipe) -> tuple[Scorer, float]:
         return svm if recipe.width_column is None else without_rebound(svm, x, recipe.width_column)
 
     # A classifier scores its own training rows too well: a threshold set on them would miss new patients.
-    scores = _held_out_scores(rows, fit_scorer, recipe.seed)
+    scores = held_out_scores(rows, fit_scorer, recipe.seed)
     return fit_scorer(rows.features, rows.positive), recipe.threshold(scores, rows.positive)
 
 
@@ -98,13 +98,13 @@ def _search(rows: Rows, recipe: Recipe) -> Recipe:
         def fit_scorer(x: Floats, y: Flags) -> Scorer:
             return fit_svm(x, y, c=c, gamma=gamma, max_rows=_SEARCH_ROWS, seed=recipe.seed)
 
-        return auc(_held_out_scores(rows, fit_scorer, recipe.seed), rows.positive)
+        return auc(held_out_scores(rows, fit_scorer, recipe.seed), rows.positive)
 
     c, gamma = max(product(SEARCH_C, SEARCH_GAMMA), key=lambda pair: held_out_auc(*pair))
     return replace(recipe, c=c, gamma=gamma)
 
 
-def _held_out_scores(rows: Rows, fit_scorer: Callable[[Floats, Flags], Scorer], seed: int) -> Floats:
+def held_out_scores(rows: Rows, fit_scorer: Callable[[Floats, Flags], Scorer], seed: int) -> Floats:
     scores = np.empty(len(rows.positive))
     for held_out in folds(rows, seed):
         scorer = fit_scorer(rows.features[~held_out], rows.positive[~held_out])

@@ -46,30 +46,20 @@ def exists(store: Store, clinic: str, name: str) -> bool:
 
 def available(store: Store, clinic: str) -> list[ModelInfo]:
     """The built-in models, then the clinic's own."""
-    infos = []
-    for name, kind in BUILT_IN.items():
-        model = built_in_model(kind, name)
-        infos.append(_info(model) if model else ModelInfo(name=name, kind=kind))
-    infos += [
-        ModelInfo.model_validate_json(text)
-        for _, text in sorted(store.redis.hgetall(_infos_key(clinic)).items())
-    ]
-    active = DEFAULTS | store.redis.hgetall(_active_key(clinic))
-    for info in infos:
-        info.built_in, info.active = info.name in BUILT_IN, active[info.kind] == info.name
-        try:
-            if info.features_version is not None:
-                check_features(info.kind, info.features_version, info.feature_names)
-        except Refusal as refusal:  # it was uploaded to an earlier release
-            info.unusable = refusal.detail
-    return infos
+    own = sorted(store.redis.hgetall(_infos_key(clinic)).items())
+    infos = [*map(_built_in_info, BUILT_IN), *(ModelInfo.model_validate_json(text) for _, text in own)]
+    active = store.redis.hgetall(_active_key(clinic))
+    return [_with_state(info, active) for info in infos]
 
 
 def describe(store: Store, clinic: str, name: str) -> ModelInfo:
-    for info in available(store, clinic):
-        if info.name == name:
-            return info
-    raise Refusal("model_not_found", "The clinic has no model of that name.")
+    if name in BUILT_IN:
+        info = _built_in_info(name)
+    elif is_name(name) and (text := store.redis.hget(_infos_key(clinic), name)):
+        info = ModelInfo.model_validate_json(text)
+    else:
+        raise Refusal("model_not_found", "The clinic has no model of that name.")
+    return _with_state(info, store.redis.hgetall(_active_key(clinic)))
 
 
 def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
@@ -128,6 +118,22 @@ def _parse(text: str) -> Model:
 
 def _info(model: Model) -> ModelInfo:
     return ModelInfo.model_validate(model, from_attributes=True)
+
+
+def _built_in_info(name: str) -> ModelInfo:
+    model = built_in_model(BUILT_IN[name], name)
+    return _info(model) if model else ModelInfo(name=name, kind=BUILT_IN[name])
+
+
+def _with_state(info: ModelInfo, active: dict[Kind, str]) -> ModelInfo:
+    info.built_in = info.name in BUILT_IN
+    info.active = info.name == (DEFAULTS | active)[info.kind]
+    if info.features_version is not None:
+        try:
+            check_features(info.kind, info.features_version, info.feature_names)
+        except Refusal as refusal:  # it was uploaded to an earlier release
+            info.unusable = refusal.detail
+    return info
 
 
 def _stored(store: Store, clinic: str, name: str) -> str | None:
