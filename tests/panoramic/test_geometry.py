@@ -60,5 +60,5 @@ def test_a_frame_is_peeled_off_with_its_lettering(grey):
     framed = np.pad(
         np.random.default_rng(0).integers(60, 200, (300, 600), np.uint8), (30, 50), constant_values=grey
     )
-    framed[-30:-15, 100:150] = 255 - grey
+    framed[-30:-15, 100:450] = 255 - grey
     assert content_box(framed) == (30, 30, 630, 330)

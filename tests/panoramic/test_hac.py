@@ -20,7 +20,7 @@ def test_eight_widths_at_each_end_are_dropped():
 
 
 def test_the_k_with_the_largest_ratio_wins():
-    # k = 2: {10, 20} and {50} give 60 / 20 = 3. k = 3 gives 60 / 10 = 6.
+    # k = 2: {10, 20} and {50} give 60 / 20. k = 3 gives 60 / 10 = 6.
     found = hac(with_ends((10, 10), (20, 10), (50, 60)))
     assert (found.k, found.kept.sum(), found.mean) == (3, 60, 50)
 

@@ -6,37 +6,42 @@ import numpy as np
 from mandiscan.panoramic.networks import Array
 
 THUMBNAIL_PX = (128, 256)
-# A line counts as frame if its grey levels span less than this share of the picture's range.
+SAMPLES = 48  # of each row or column
+# A line is plain if its grey levels span less than this share of the widest span of any line.
 PLAIN = 0.012
+# The black under a chin is plain too. This share of the picture is kept where it fades in without a step.
+FADE, STEP = 0.02, 0.04
 
 
 def content_box(pixels: Array) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom (exclusive) of what is left once plain rows and columns are peeled off."""
-    step = max(1, min(pixels.shape) // 48)
-    top, bottom = _varied_range(pixels[:, ::step])
-    left, right = _varied_range(pixels[top:bottom:step].T)
+    """Left, top, right and bottom (exclusive) of the radiograph, without a frame or the lettering on it."""
+    top, bottom = _content_lines(pixels)
+    left, right = _content_lines(pixels[top:bottom].T)
+    if right - left < pixels.shape[1]:  # the frame's sides made every row look varied
+        top, bottom = _content_lines(pixels[:, left:right])
     return left, top, right, bottom
 
 
-def _varied_range(lines: Array) -> tuple[int, int]:
-    # The middle three quarters of a line's values: lettering in a frame does not make it content.
-    levels = np.sort(lines.astype(np.float32), axis=1)
-    margin = levels.shape[1] // 8
-    spans = levels[:, -1 - margin] - levels[:, margin]
-    varied = np.flatnonzero(spans > PLAIN * spans.max())
-    if len(varied) < 2:
+def longest_run(flags: Array) -> tuple[int, int]:
+    """The start and stop of the longest stretch of true values."""
+    runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    start, stop = max(runs, key=np.ptp, default=(0, 0))
+    return int(start), int(stop)
+
+
+def _content_lines(lines: Array) -> tuple[int, int]:
+    levels = np.sort(lines[:, :: max(1, lines.shape[1] // SAMPLES)].astype(np.float32), axis=1)
+    stray = levels.shape[1] // 16
+    spans, medians = levels[:, -1 - stray] - levels[:, stray], levels[:, levels.shape[1] // 2]
+    start, stop = longest_run(spans > PLAIN * spans.max())
+    if start == stop:
         return 0, len(lines)
-    # A dark band under the chin is plain too, but it fades in. A frame begins with a step.
-    return _frame_edge(lines, int(varied[0])), len(lines) - _frame_edge(
-        lines[::-1], len(lines) - 1 - int(varied[-1])
-    )
 
+    def fading(outward: Array) -> int:
+        alike = np.abs(outward[1 : 1 + int(FADE * (stop - start))] - outward[0]) < STEP * spans.max()
+        return int(np.cumprod(alike).sum())
 
-def _frame_edge(lines: Array, first_varied: int) -> int:
-    """How many lines from the start have the outermost line's grey level."""
-    medians = np.median(lines[: first_varied + 1], axis=1)
-    differs = np.flatnonzero(np.abs(medians - medians[0]) > PLAIN * (float(lines.max()) - float(lines.min())))
-    return int(differs[0]) if len(differs) else first_varied
+    return start - fading(medians[start::-1]), stop + fading(medians[stop - 1 :])
 
 
 def thumbnail(pixels: Array) -> Array:

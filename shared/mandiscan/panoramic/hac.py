@@ -10,7 +10,7 @@ END_WIDTHS = 8  # the paper drops these at each end of the region
 MAX_CLUSTERS = 10
 # The paper's ratio is undefined for one cluster. Giving it this value means that widths are dropped only
 # where one cluster outnumbers the next by more than that, and not when an even cortex is merely cut in two.
-ONE_CLUSTER_RATIO = 3
+ONE_CLUSTER_RATIO = 4
 
 
 @dataclass(frozen=True)

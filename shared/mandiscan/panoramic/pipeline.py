@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from mandiscan.classify.verdict import panoramic_verdict, patient_cautions
+from mandiscan.classify.verdict import MAX_SIDE_DIFFERENCE_MM, panoramic_verdict, patient_cautions
 from mandiscan.errors import Refusal
 from mandiscan.header import Patient
 from mandiscan.options import Options, Unit
@@ -16,7 +16,7 @@ from mandiscan.panoramic.jaw import SITES
 from mandiscan.panoramic.locate import Located, locate
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
-from mandiscan.panoramic.side import Cortex, measure_side
+from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
 from mandiscan.reading.images import Radiograph
 from mandiscan.results.findings import Caution, SideName, Width
 from mandiscan.results.panoramic import Hac, Moments, PanoramicResult, Side, Sides
@@ -24,9 +24,8 @@ from mandiscan.results.panoramic import Hac, Moments, PanoramicResult, Side, Sid
 if TYPE_CHECKING:
     from mandiscan.classify.model import Model
 
-# Half the tracing's 95% interval: a floor, plus shares of the network's doubt and of a pixel.
+# Half the tracing's 95% interval where the network has no doubt: readers differ by about this much.
 TRACING_ERROR_MM = 0.2
-DOUBT_WEIGHT = 1.0
 USUAL_SIZES = (0.78, 1.22)
 
 
@@ -54,7 +53,7 @@ def analyse_radiograph(
     )
     found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, stretch) for name in cortices}
     sides = Sides(right=found.get("right"), left=found.get("left"))
-    mcw = _with_interval(features.mean, scale, float(np.mean([each.doubt_px for each in cortices.values()])))
+    mcw = _with_interval(features.mean, scale, list(cortices.values()))
     return PanoramicResult(
         size_px=(radiograph.pixels.shape[1], radiograph.pixels.shape[0]),
         method=options.method,
@@ -102,6 +101,12 @@ def _measure_sides(
             refusals[name] = refusal
     if not cortices:
         raise refusals["right"]
+    # What hides part of a border can pass for the rest of it, so such a side needs the other's support.
+    hidden = [name for name, cortex in cortices.items() if cortex.partly_hidden]
+    difference_mm = np.ptp([cortex.widths_px.mean() for cortex in cortices.values()]) * mm_per_px
+    if len(hidden) == 1 and difference_mm > MAX_SIDE_DIFFERENCE_MM:
+        del cortices[hidden[0]]
+        refusals[hidden[0]] = cortex_not_found()
     return cortices, [
         Caution(code="one_side_only", detail=f"The {name} side was not measured. {refusal.detail}")
         for name, refusal in refusals.items()
@@ -127,8 +132,11 @@ def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, stretch: flo
     )
 
 
-def _with_interval(width_mm: float, scale: KnownScale, doubt_px: float) -> Width:
-    tracing_mm = hypot(TRACING_ERROR_MM + DOUBT_WEIGHT * doubt_px * scale.mm_per_px, scale.mm_per_px)
+def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -> Width:
+    """Join the errors of the scale, the tracing and the pixel with how much the cortex itself varies."""
+    doubt_px = np.mean([cortex.doubt_px for cortex in cortices])
+    spread_px = np.concatenate([cortex.widths_px for cortex in cortices]).std()
+    tracing_mm = hypot(TRACING_ERROR_MM + doubt_px * scale.mm_per_px, hypot(spread_px, 1) * scale.mm_per_px)
     below, above = (hypot(tracing_mm, width_mm * error) for error in scale.errors)
     return Width(mm=width_mm, interval_mm=(round(max(width_mm - below, 0), 2), round(width_mm + above, 2)))
 

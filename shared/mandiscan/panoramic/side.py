@@ -7,6 +7,7 @@ import numpy as np
 from mandiscan.errors import Refusal
 from mandiscan.options import Options
 from mandiscan.panoramic import paper
+from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins, find_margins
 from mandiscan.panoramic.networks import Array
@@ -33,6 +34,7 @@ class Cortex:
     upper: Array
     doubt_px: float  # how far the inner margin's other candidates lie
     eroded: bool
+    partly_hidden: bool  # much of the window was unusable, and the caller did not choose the rest
 
     @property
     def widths_px(self) -> Array:
@@ -50,7 +52,8 @@ def measure_side(
     aim = _aim(located, side, roi, options.site_right if side == "right" else options.site_left)
 
     def look(baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
-        strip = straighten(pixels, baseline, along_mm * px, depths_mm * px)
+        # Without the frame, whose grey would set the strip's contrast.
+        strip = straighten(pixels[: located.box[3]], baseline, along_mm * px, depths_mm * px)
         return -strip if located.negative else strip
 
     # The outline can be 4 mm off. A first look finds the true border; the second is square to it.
@@ -77,7 +80,8 @@ def measure_side(
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper_doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
     eroded = margins.erosion > EROSION_LIMIT or doubt_mm > MAX_MARGIN_DOUBT_MM
-    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded)
+    partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
+    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded, partly_hidden)
 
 
 def _aim(
@@ -126,15 +130,18 @@ def _usable(
                 f"The region given must hold at least {MIN_WINDOW_MM} mm of the lower cortex.",
             )
         usable &= in_roi
-    runs = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
-    start, stop = max(runs, key=np.ptp, default=(0, 0))
+    start, stop = longest_run(usable)
     if stop - start >= needed:
         return slice(start, stop)
     outline_px = located.jaw.border[np.abs(located.jaw.border[:, 0] - lower[NORMALS // 2, 0]).argmin(), 1]
     if not in_picture.all() or located.box[3] - outline_px < 4 / located.jaw.mm_per_px:
         raise border_not_visible()
-    raise Refusal(
+    raise cortex_not_found()
+
+
+def cortex_not_found() -> Refusal:
+    return Refusal(
         "cortex_not_found",
         "The lower border of the jaw cannot be made out below the premolars: it is too dark, blurred, "
-        "or hidden by the hyoid bone or a collar. Measure it by eye, or on another panoramic.",
+        "or hidden by the hyoid bone, a collar or the chin rest. Measure it by eye, or on another panoramic.",
     )
