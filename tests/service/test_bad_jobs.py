@@ -1,14 +1,10 @@
 """Jobs that crash, hang, swell or dawdle harm nothing else."""
 
-import sys
 
 import pytest
 
 from mandiscan.jobs import records
-from tests.support.outside import REPOSITORY
-from tests.support.service import panoramic_dicom, running_service, scan_files, wait_for
-
-POISONED = [sys.executable, str(REPOSITORY / "tests/support/poisoned.py")]
+from tests.support.service import POISONED, panoramic_dicom, running_service, scan_files, wait_for
 
 
 @pytest.fixture(scope="module")

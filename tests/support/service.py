@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 import httpx
 import pytest
@@ -21,6 +22,7 @@ from mandiscan_cli.private_redis import connected
 from tests.support.parts import logged
 
 MANDISCAN = [sys.executable, "-m", "mandiscan_cli"]
+POISONED = [sys.executable, str(Path(__file__).with_name("poisoned.py"))]
 PATIENCE_S = 120
 
 

@@ -1,0 +1,89 @@
+# docker compose up -d --wait
+# docker compose exec api mandiscan keys create
+#
+# Any other MANDISCAN_* or AWS_* setting goes in a file named .env beside this one: see docs/operations.md.
+name: mandiscan
+
+x-mandiscan: &mandiscan
+  build: .
+  init: true
+  restart: unless-stopped
+  env_file:
+    - path: .env
+      required: false
+  environment: &environment
+    MANDISCAN_API_KEY: ${MANDISCAN_API_KEY:-}
+    MANDISCAN_REDIS_URL: redis://redis:6379/0
+    MANDISCAN_STORAGE_URL: ${MANDISCAN_STORAGE_URL:-/data/files}
+  volumes:
+    - files:/data
+  networks: [default, records]
+  depends_on:
+    redis:
+      condition: service_healthy
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: &logging
+    driver: local
+
+x-probe: &probe
+  interval: 10s
+  timeout: 10s
+  retries: 3
+  start_period: 60s
+
+services:
+  api:
+    <<: *mandiscan
+    command: [mandiscan, api, --host, 0.0.0.0, --port, "8000"]
+    ports:
+      - 127.0.0.1:${MANDISCAN_PORT:-8000}:8000
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz', timeout=8)"]
+
+  worker:
+    <<: *mandiscan
+    command: [mandiscan, worker]
+    healthcheck:
+      <<: *probe
+      test: [CMD, mandiscan, worker, --check]
+
+  # Lets nobody in until MANDISCAN_DICOM_CALLERS names them: see docs/pacs.md.
+  dicom:
+    <<: *mandiscan
+    command: [mandiscan, dicom]
+    environment:
+      <<: *environment
+      MANDISCAN_DICOM_HOST: 0.0.0.0
+      MANDISCAN_DICOM_PORT: "11112"
+      MANDISCAN_DICOM_CALLERS: ${MANDISCAN_DICOM_CALLERS:-}
+    ports:
+      - 127.0.0.1:${MANDISCAN_DICOM_PORT:-11112}:11112
+    healthcheck:
+      <<: *probe
+      # Port 11112 is listening. A connection would be logged as a stranger's.
+      test: [CMD, grep, -q, ":2B68 00000000:0000 0A", /proc/net/tcp]
+
+  redis:
+    image: redis:8-alpine
+    restart: unless-stopped
+    # Every write is on disk before its reply, and nothing is ever evicted.
+    command:
+      [redis-server, --dir, /data, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction, --save, ""]
+    volumes:
+      - records:/data
+    networks: [records]
+    logging: *logging
+    healthcheck:
+      <<: *probe
+      interval: 2s
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+networks:
+  records:
+    internal: true
+
+volumes:
+  files:
+  records:
