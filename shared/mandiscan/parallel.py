@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -55,7 +56,7 @@ def _pooled(
     done = 0
     while done < len(items):
         # A fork would copy OpenCV's and BLAS's locks without their threads.
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _use_one_thread)
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_worker)
         try:
             futures = deque(pool.submit(function, item) for item in items[done:])
             while futures:
@@ -74,7 +75,8 @@ def _pooled(
             pool.shutdown(cancel_futures=True)
 
 
-def _use_one_thread() -> None:
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C is the parent's to report
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 

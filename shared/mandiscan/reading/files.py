@@ -1,6 +1,5 @@
 """Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
 
-import copy
 import errno
 import hashlib
 import io
@@ -24,7 +23,6 @@ Source = str | os.PathLike[str] | bytes
 # ZIPs by content, but parts of a CD's viewer or office documents.
 _NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)  # no fault of the file's
-_INFLATE_AT_ONCE_BYTES = 2**24
 _DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
 
 
@@ -35,7 +33,7 @@ class File:
     open: Callable[[], IO[bytes]]
     size: int
     format: Format
-    open_whole: Callable[[], IO[bytes]] | None = None  # a quicker way, if all of it will be read
+    member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
 
     @property
     def is_dicom(self) -> bool:
@@ -180,24 +178,7 @@ class _Listing:
                 if not entry.filename.endswith("/") and not _is_clutter(entry.filename):
                     _check_member(entry)
                     file = _identified(partial(archive.open, entry), entry.file_size)
-                    is_small = max(entry.file_size, entry.compress_size) <= _INFLATE_AT_ONCE_BYTES
-                    if entry.compress_type == zipfile.ZIP_DEFLATED and is_small:
-                        file = replace(file, open_whole=partial(_inflated, archive, entry))
-                    self._add(file, depth)
-
-
-def _inflated(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
-    """A member through libdeflate, which is faster than zlib. Inflating is most of a zipped scan's cost."""
-    import imagecodecs
-
-    packed = copy.copy(entry)
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
-    del packed.CRC  # it is of the inflated bytes
-    with archive.open(packed) as stream:
-        data = imagecodecs.deflate_decode(stream.read(), raw=True, out=entry.file_size)
-    if imagecodecs.deflate_crc32(data) != entry.CRC:
-        raise damaged()
-    return io.BytesIO(data)
+                    self._add(replace(file, member=(archive, entry)), depth)
 
 
 def _check_directory(stream: IO[bytes]) -> None:

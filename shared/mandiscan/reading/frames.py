@@ -11,6 +11,7 @@ from pydicom import encaps, uid
 from mandiscan.errors import Refusal
 from mandiscan.reading import limits, tags
 from mandiscan.reading.files import damaged, refusing_damage
+from mandiscan.reading.inflating import open_whole
 from mandiscan.reading.instances import UNDEFINED_LENGTH, Instance
 from mandiscan.reading.streams import FragmentStream
 
@@ -72,7 +73,8 @@ def _check_length(instance: Instance, frame_bytes: int) -> None:
 def read_frames(instance: Instance, layout: Layout) -> Iterator[NDArray[Any]]:
     """Each frame as (rows, columns) of `layout.dtype`. Colour becomes grey. The arrays may be read-only."""
     read = _compressed if instance.pixel_length == UNDEFINED_LENGTH else _native
-    with refusing_damage(), instance.open_pixels() as stream:
+    with refusing_damage(), open_whole(instance.file) as whole:
+        stream = instance.pixels_in(whole)
         frames = read(stream, instance, layout)
         for _ in range(instance.frames):
             samples, is_rgb = next(frames)

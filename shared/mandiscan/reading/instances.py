@@ -1,8 +1,7 @@
 """A DICOM file's header, read without touching its pixels."""
 
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
@@ -53,12 +52,11 @@ class Instance:
     def count(self, keyword: str) -> int:
         return int(tags.positive(self.dataset, keyword) or 0)
 
-    @contextmanager
-    def open_pixels(self) -> Iterator[IO[bytes]]:
-        with (self.file.open_whole or self.file.open)() as stream:
-            body = _body(stream, self.start, self.syntax)
-            body.read(self.pixel_offset)
-            yield body
+    def pixels_in(self, stream: IO[bytes]) -> IO[bytes]:
+        """From the opened file, a stream at the start of the pixel data."""
+        body = _body(stream, self.start, self.syntax)
+        body.read(self.pixel_offset)
+        return body
 
 
 def read_instances(files: Iterable[File]) -> list[Instance]:
