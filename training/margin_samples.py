@@ -77,10 +77,13 @@ def _slanted(rng: np.random.Generator, depth_mm: float, slope: float = 0.35) -> 
 def _overlay(rng: np.random.Generator, strip: Array, lower_mm: Array, real: bool) -> Array:
     """Add what else the beam crosses: hyoid, spine, ghosts of the other side, and detector lines."""
     border_mm = float(lower_mm.mean())
-    if rng.random() < 0.3:
+    if rng.random() < 0.36:
         along = rng.choice([-1, 1]).item() * ALONG + rng.uniform(-8, 22)
         across = _slanted(rng, border_mm + rng.uniform(-7, 6), 0.3)
-        strip += rng.uniform(0.12, 0.55) * draw_hyoid(rng, along, across)
+        along = np.minimum(
+            along, rng.uniform(15, 60) - along
+        )  # sometimes blunt at both ends, like a chin rest
+        strip += 0.12 * rng.uniform(1, 3.3) ** 2 * draw_hyoid(rng, along, across)
     for _ in range(rng.integers(0, 2 if real else 3)):
         edge = ALONG - rng.uniform(-16, 16) + rng.uniform(-0.5, 0.5) * DEPTH
         strip += rng.uniform(-0.9, 0.9) * soft_step(edge, rng.uniform(0.8, 7))
@@ -92,7 +95,9 @@ def _overlay(rng: np.random.Generator, strip: Array, lower_mm: Array, real: bool
         )
     if rng.random() < 0.25:  # a chin rest, a collar or the bright edge of the field
         line = _slanted(rng, border_mm - rng.uniform(3, 9))
-        below = soft_step(-line, rng.uniform(0.15, 1.5)) * soft_step(lower_mm - 0.7 - DEPTH, 0.3)
+        below = soft_step(-line, rng.uniform(0.15, 1.5)) * soft_step(
+            lower_mm - rng.uniform(0.2, 1) - DEPTH, 0.3
+        )
         strip += rng.uniform(0.2, 2.5) * below
     return strip + rng.uniform(0, 0.06) * texture(rng, SHAPE, (50, 35)) + rng.uniform(-0.015, 0.03) * DEPTH
 
@@ -110,7 +115,7 @@ def _expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
         size = int(rng.choice([3, 5, 9, 21]))
         strip += rng.uniform(0.2, 1.5 if size < 9 else 0.8) * (strip - cv2.blur(strip, (size, 2 * size - 1)))
     grain = rng.uniform(1, 2.2)
-    strip += rng.uniform(0.002, 0.022 if real else 0.04) * texture(rng, SHAPE, (grain, grain / 2))
+    strip += rng.uniform(0.2, 1) ** 2 * (0.045 if real else 0.055) * texture(rng, SHAPE, (grain, grain / 2))
     levels = rng.uniform(25, 200)
     return np.round(strip * levels) / levels
 

@@ -66,7 +66,7 @@ def loss(
 @click.option(
     "--labels", type=click.Path(path_type=Path), default=Path(__file__).with_name("margin-labels.jsonl")
 )
-@click.option("--steps", default=9000, show_default=True)
+@click.option("--steps", default=11000, show_default=True)
 @click.option("--output", type=click.Path(path_type=Path), default=WEIGHTS / "margins.onnx")
 def main(folder: Path, labels: Path, steps: int, output: Path) -> None:
     real = list(labelled_cortices(folder, labels))

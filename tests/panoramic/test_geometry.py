@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mandiscan.panoramic import paper
 from mandiscan.panoramic.frame import content_box
-from mandiscan.panoramic.paper import disc_envelope
 from mandiscan.panoramic.strip import Baseline, straighten
 from mandiscan.panoramic.trace import trace
 
@@ -51,8 +51,17 @@ def test_a_slanted_band_keeps_its_true_width_when_straightened(step_px):
 def test_the_disc_envelope_bridges_a_pinhole():
     radii = np.full(41, 10.0)
     radii[20] = 0
-    lower, upper = disc_envelope(np.full(41, 30.0), radii)
+    lower, upper = paper.disc_envelope(np.full(41, 30.0), radii)
     assert upper - lower == pytest.approx(20, abs=0.11)
+
+
+def test_the_papers_steps_find_a_bright_band():
+    depths_mm = np.tile(paper.DEPTHS_MM[:, None], len(paper.ALONG_MM))
+    region = np.select([depths_mm < 0, depths_mm < 3], [0.1, 1.0], 0.6) + np.random.default_rng(0).normal(
+        0, 0.03, depths_mm.shape
+    )
+    lower_mm, upper_mm = paper.paper_margins(region.astype(np.float32))
+    assert (np.median(lower_mm), np.median(upper_mm)) == pytest.approx((0, 3), abs=0.4)
 
 
 @pytest.mark.parametrize("grey", [0, 255])

@@ -97,7 +97,7 @@ def test_a_misplaced_region_drops_its_side(roi):
 
 def test_the_papers_method_measures_but_gives_no_verdict():
     result = measure(phantom(2.0).pixels, method="paper")
-    assert 1 < result.mcw.mm < 4
+    assert result.sides.right.upper_margin != measure(phantom(2.0).pixels).sides.right.upper_margin
     assert (result.method, result.diagnosis.label, result.diagnosis.refer) == ("paper", "inconclusive", False)
 
 
@@ -126,3 +126,10 @@ def test_an_unfit_picture_is_refused_with_its_cause(spoil, code):
     with pytest.raises(Refusal) as refusal:
         measure(np.ascontiguousarray(spoil(phantom().pixels)), mm_per_px=None)
     assert refusal.value.code == code
+
+
+def test_a_jaw_cut_at_the_sides_keeps_its_sites_and_admits_a_doubtful_scale():
+    whole, cut = measure(phantom().pixels), measure(phantom().pixels[:, 450:-450])
+    assert "jaw_cut_at_the_sides" in warning_codes(cut)
+    assert cut.sides.right.site[0] + 450 == pytest.approx(whole.sides.right.site[0], abs=3 / 0.08)
+    assert measure(phantom().pixels[:, 450:-450], mm_per_px=None).mcw.interval_mm[0] < 3.6

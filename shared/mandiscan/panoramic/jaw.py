@@ -9,8 +9,8 @@ import numpy as np
 from mandiscan.panoramic.networks import Array
 from mandiscan.results.findings import SideName
 
-# The normal through the mental foramen meets the border at this share of the jaw's width.
-SITES: dict[SideName, float] = {"right": 0.34, "left": 0.66}
+# Which way each of the patient's sides lies from the midline, in the picture.
+DIRECTIONS: dict[SideName, int] = {"right": -1, "left": 1}
 # The square root of the area of the outline's convex hull, in an average adult. Unlike the bone's own
 # area, the hull does not shrink when teeth and their ridge are lost.
 TYPICAL_SIZE_MM = 118
@@ -46,15 +46,15 @@ class Jaw:
             np.ptp(self.outline @ (self.axis[::-1] * (-1, 1)))
         )
 
-    def share_across(self, points: Array) -> Array:
-        """0 at the jaw's right end and 1 at its left."""
+    def from_midline(self, points: Array) -> Array:
+        """As a share of the jaw's width: -0.5 at its right end and 0.5 at its left."""
         across = self.outline @ self.axis
-        share: Array = (points @ self.axis - across.min()) / np.ptp(across)
+        share: Array = (points @ self.axis - across.min()) / np.ptp(across) - 0.5
         return share
 
-    def site(self, side: SideName) -> Array:
-        shares = np.maximum.accumulate(self.share_across(self.border))
-        return np.array([np.interp(SITES[side], shares, self.border[:, axis]) for axis in (0, 1)])
+    def border_at(self, from_midline: float) -> Array:
+        shares = np.maximum.accumulate(self.from_midline(self.border))
+        return np.array([np.interp(from_midline, shares, self.border[:, axis]) for axis in (0, 1)])
 
     def border_near(self, point: Array, side: SideName, reach_px: float) -> Array:
         """The border within `reach_px` of its point nearest to `point`, running toward the chin."""

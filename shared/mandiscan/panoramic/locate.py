@@ -15,8 +15,8 @@ from mandiscan.panoramic.networks import Array
 MIN_SIDE_PX = 64
 # At this size a 3 mm cortex is 13 pixels wide, and one pixel is already a quarter of the way to "normal".
 COARSEST_MM_PER_PX = 0.23
-# A jaw's width over its height is 1.7 to 3.1 in real panoramics.
-SHAPE_RANGE = (1.45, 3.7)
+# Width over height. In real panoramics it is 1.65 to 3.1 for the jaw, and up to 2.9 for the picture.
+SHAPE_RANGE = (1.45, 3.5)
 # The hull of a mandible is about half bone.
 SOLIDITY_RANGE = (0.25, 0.75)
 MAX_TILT_DEGREES = 15
@@ -57,15 +57,8 @@ def locate(pixels: Array) -> Located:
     view, scores = _look(small)
     if negative := view == View.NEGATIVE:
         view, scores = _look(-small)
-    on_its_side = len(content) > len(content.T) and _look(thumbnail(np.rot90(content)))[0] != View.OTHER
-    if view == View.UPSIDE_DOWN or (view != View.UPRIGHT and on_its_side):
-        raise Refusal(
-            "image_turned",
-            "The picture looks like a panoramic that is upside down or on its side. "
-            "Turn it upright and send it again.",
-        )
     if view != View.UPRIGHT:
-        raise _not_panoramic()
+        raise _turned() if _is_upright_when_turned(content) else _not_panoramic()
 
     mask = cv2.resize(scores, None, fx=OUTLINE_ZOOM, fy=OUTLINE_ZOOM, interpolation=cv2.INTER_LINEAR) > 0
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
@@ -75,13 +68,18 @@ def locate(pixels: Array) -> Located:
     jaw = Jaw.from_outline(
         (contour[:, 0] + 0.5) * np.divide(content.shape, mask.shape)[::-1] - 0.5 + (left, top)
     )
-    _check_measurable(jaw, cut_below=bool(mask[-1].mean() > 0.3))
+    _check_measurable(jaw, content.shape, cut_below=bool(mask[-1].mean() > 0.3))
     return Located(jaw, box, negative)
 
 
 def _look(small: Array) -> tuple[View, Array]:
     maps, logits = networks.run("locator", networks.locator_input(small))
     return View(int(logits.argmax())), maps[0]
+
+
+def _is_upright_when_turned(content: Array) -> bool:
+    turns = (1, 3) if content.shape[0] > content.shape[1] else (2,)
+    return any(_look(thumbnail(np.rot90(content, turn)))[0] == View.UPRIGHT for turn in turns)
 
 
 def _is_mandible(contour: Array, mask: Array) -> bool:
@@ -92,14 +90,15 @@ def _is_mandible(contour: Array, mask: Array) -> bool:
     return SOLIDITY_RANGE[0] < area / cv2.contourArea(cv2.convexHull(contour)) < SOLIDITY_RANGE[1]
 
 
-def _check_measurable(jaw: Jaw, *, cut_below: bool) -> None:
+def _check_measurable(jaw: Jaw, shape: tuple[int, ...], *, cut_below: bool) -> None:
     width_px, height_px = jaw.extent_px
-    if cut_below and width_px / height_px >= SHAPE_RANGE[1]:
+    too_flat = max(width_px / height_px, shape[1] / shape[0]) > SHAPE_RANGE[1]
+    if too_flat and cut_below:
         raise border_not_visible()
-    if not SHAPE_RANGE[0] < width_px / height_px < SHAPE_RANGE[1]:
+    if too_flat or width_px / height_px < SHAPE_RANGE[0]:
         raise Refusal(
             "image_distorted",
-            "The panoramic has been squashed or stretched, so widths on it are false. Send the original.",
+            "The panoramic is squashed, stretched or cropped out of shape. Send the original export.",
         )
     if jaw.mm_per_px > COARSEST_MM_PER_PX:
         raise Refusal(
@@ -109,8 +108,15 @@ def _check_measurable(jaw: Jaw, *, cut_below: bool) -> None:
         )
     if abs(np.degrees(np.arcsin(jaw.axis[1]))) > MAX_TILT_DEGREES:
         raise Refusal(
-            "image_turned", "The jaw is tilted too far. Turn the picture upright and send it again."
+            "image_distorted",
+            "The jaw is tilted, or one side of it is missing. Send the whole panoramic, upright.",
         )
+
+
+def _turned() -> Refusal:
+    return Refusal(
+        "image_turned", "The panoramic is upside down or on its side. Turn it upright and send it again."
+    )
 
 
 def border_not_visible() -> Refusal:

@@ -12,7 +12,7 @@ from mandiscan.errors import Refusal
 from mandiscan.header import Patient
 from mandiscan.options import Options, Unit
 from mandiscan.panoramic.hac import Clustering, hac, moments
-from mandiscan.panoramic.jaw import SITES
+from mandiscan.panoramic.jaw import DIRECTIONS
 from mandiscan.panoramic.locate import Located, locate
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
@@ -40,7 +40,7 @@ def analyse_radiograph(
     pixels, stretch = _square_pixels(radiograph)
     located = locate(pixels)
     saved = matching_unit(units, radiograph.header.study)
-    scale = choose_scale(options, radiograph.stated, saved, located.jaw.mm_per_px)
+    scale = choose_scale(options, radiograph.stated, saved, located.jaw.mm_per_px, located.cut_at_the_sides)
     cortices, lost = _measure_sides(pixels, located, _stretched(options, stretch), scale.mm_per_px)
 
     clusterings = {name: hac(cortex.widths_px * scale.mm_per_px) for name, cortex in cortices.items()}
@@ -94,7 +94,7 @@ def _measure_sides(
     pixels: Array, located: Located, options: Options, mm_per_px: float
 ) -> tuple[dict[SideName, Cortex], list[Caution]]:
     cortices, refusals = {}, {}
-    for name in SITES:
+    for name in DIRECTIONS:
         try:
             cortices[name] = measure_side(pixels, located, name, options, mm_per_px)
         except Refusal as refusal:

@@ -29,14 +29,12 @@ class KnownScale:
     mm_per_px: float
     source: ScaleSource
     detail: str
-    may_be_corrected_by: float = (
-        1  # the magnification that we divided out, if the unit may have done so already
-    )
+    may_be: float = 1  # the true scale may also be this many times as large
 
     @property
     def errors(self) -> tuple[float, float]:
         error = RELATIVE_ERRORS[self.source]
-        return error, max(error, self.may_be_corrected_by * (1 + RELATIVE_ERRORS["dicom"]) - 1)
+        return max(error, 1 - self.may_be), max(error, self.may_be * (1 + RELATIVE_ERRORS["dicom"]) - 1)
 
     def public(self) -> Scale:
         return Scale(
@@ -62,14 +60,13 @@ def matching_unit(units: Sequence[Unit], study: Study) -> Calibration:
 
 
 def choose_scale(
-    asked: Calibration, tags: StatedScale, saved: Calibration, anatomy_mm_per_px: float
+    asked: Calibration, tags: StatedScale, saved: Calibration, anatomy_mm_per_px: float, jaw_cut: bool = False
 ) -> KnownScale:
     """The request comes first, then the header, then the clinic's saved unit, then the size of the jaw."""
     scale = _stated_scale(asked, tags, saved)
     if scale is None:
-        return KnownScale(
-            anatomy_mm_per_px, "anatomy", "No scale was given: it is estimated from the size of the jaw."
-        )
+        detail = "No scale was given: it is estimated from the size of the jaw."
+        return KnownScale(anatomy_mm_per_px, "anatomy", detail, may_be=POSSIBLE_SIZES[0] if jaw_cut else 1)
     size = scale.mm_per_px / anatomy_mm_per_px
     if not POSSIBLE_SIZES[0] < size < POSSIBLE_SIZES[1]:
         raise Refusal(
@@ -111,7 +108,7 @@ def _stated_scale(asked: Calibration, tags: StatedScale, saved: Calibration) -> 
     detail += f"({factor_from or 'assumed'})."
     if lone:
         detail += " The header does not say whether the unit has already done so."
-        return KnownScale(spacing_mm / factor, "assumed_magnification", detail, factor)
+        return KnownScale(spacing_mm / factor, "assumed_magnification", detail, may_be=factor)
     if not magnification:
         return KnownScale(spacing_mm / factor, "assumed_magnification", detail)
     return KnownScale(

@@ -8,6 +8,7 @@ from mandiscan.errors import Refusal
 from mandiscan.options import Options
 from mandiscan.panoramic import paper
 from mandiscan.panoramic.frame import longest_run
+from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
 from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins, find_margins
 from mandiscan.panoramic.networks import Array
@@ -18,7 +19,10 @@ WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
 NORMALS = 128
 MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
 EDGE_CLEARANCE_MM = 0.3
-# The mental foramen is always within this share of the jaw's width from the midline.
+# The normal through the mental foramen meets the border this far from the midline: as a share of the
+# jaw's width, in mm on an average jaw, and the range of shares in which a caller may place it.
+FORAMEN_SHARE = 0.16
+FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
 MAX_BORDER_DOUBT_MM = 0.45
 MAX_MARGIN_DOUBT_MM = 0.9
@@ -49,7 +53,8 @@ def measure_side(
     jaw = located.jaw
     px = 1 / jaw.mm_per_px  # pixels in a strip's mm, so that a stated scale never changes what is traced
     roi = options.roi_right if side == "right" else options.roi_left
-    aim = _aim(located, side, roi, options.site_right if side == "right" else options.site_left)
+    place = roi or (options.site_right if side == "right" else options.site_left)
+    aim = _chosen(jaw, side, place) if place else _under_foramen(located, side, mm_per_px)
 
     def look(baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
         # Without the frame, whose grey would set the strip's contrast.
@@ -84,19 +89,21 @@ def measure_side(
     return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded, partly_hidden)
 
 
-def _aim(
-    located: Located, side: SideName, roi: tuple[int, int, int, int] | None, site: tuple[int, int] | None
-) -> Array:
-    """The point of the outline to measure at: the caller's choice, else under the mental foramen."""
-    jaw = located.jaw
-    if roi:
-        x = roi[0] + roi[2] / 2
+def _under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:
+    share = FORAMEN_SHARE
+    if located.cut_at_the_sides:  # the outline's width is not the jaw's
+        share = min(max(share, FORAMEN_MM / mm_per_px / located.jaw.extent_px[0]), SITE_RANGE[1])
+    return located.jaw.border_at(DIRECTIONS[side] * share)
+
+
+def _chosen(jaw: Jaw, side: SideName, place: tuple[int, ...]) -> Array:
+    """The point of the outline in the middle of the caller's region, or nearest to the caller's site."""
+    if len(place) == 4:
+        x = place[0] + place[2] / 2
         aim = np.array([x, np.interp(x, *jaw.border.T)])
-    elif site:
-        aim = jaw.border[np.linalg.norm(jaw.border - site, axis=1).argmin()]
     else:
-        return jaw.site(side)
-    from_midline = (jaw.share_across(aim) - 0.5) * (-1 if side == "right" else 1)
+        aim = jaw.border[np.linalg.norm(jaw.border - place, axis=1).argmin()]
+    from_midline = jaw.from_midline(aim) * DIRECTIONS[side]
     if not SITE_RANGE[0] < from_midline < SITE_RANGE[1]:
         raise Refusal(
             "site_misplaced",
