@@ -141,9 +141,7 @@ def test_of_two_sites_the_lower_counts_unless_one_is_named(tmp_path):
         del row["t_score"]
         row |= {"t_score_spine": spine, "t_score_femoral_neck": neck}
     assert positives(rows, tmp_path) == 22
-    assert load_rows(tmp_path, rows).notes == [
-        "Rows that lack one T-score, and were classed by the other: 33."
-    ]
+    assert load_rows(tmp_path, rows).notes == ["One T-score is missing, so the other decides: row 33."]
     assert positives(rows, tmp_path, site="femoral_neck") == 12
     with pytest.raises(Refusal, match="Row 33: t_score_spine is empty"):
         load_rows(tmp_path, rows, site="spine")
@@ -217,5 +215,5 @@ def test_patients_who_share_a_file_stay_in_one_fold(tmp_path, pictures):
     cohort = load_rows(tmp_path, feature_rows(20) + picture_rows(pictures)[:3])
     assert (cohort.patient_count, len(set(cohort.together))) == (23, 21)
     assert cohort.notes == [
-        "Rows that name another patient's file: 23, 24. Such patients are kept in one fold."
+        "The file is also another patient's: rows 23, 24. Such patients are kept in one fold."
     ]

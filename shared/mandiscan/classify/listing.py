@@ -92,18 +92,19 @@ def _notes(ignored: list[str], partial: list[int], entries: list[Entry]) -> list
     if ignored:
         notes.append(f"Columns that were not used: {', '.join(map(quoted, ignored[:20]))}.")
     if partial:
-        notes.append(f"Rows that lack one T-score, and were classed by the other: {some_rows(partial)}.")
+        notes.append(f"One T-score is missing, so the other decides: {some_rows(partial)}.")
     if young := [each.row for each in entries if each.options and (each.options.age or YOUNGEST) < YOUNGEST]:
-        notes.append(f"Rows of patients under {YOUNGEST}, who get no verdict in use: {some_rows(young)}.")
+        notes.append(f"Under {YOUNGEST}, an age that gets no verdict in use: {some_rows(young)}.")
     diseased = (classes.SCLEROTIC, classes.NECROTIC)
     if whole := [e.row for e in entries if e.file and e.group in diseased and math.isinf(e.radius_mm)]:
-        notes.append(f"Rows with no region, which label a whole jaw as diseased: {some_rows(whole)}.")
+        notes.append(f"With no region, the whole jaw counts as diseased: {some_rows(whole)}.")
     return notes
 
 
 def some_rows(rows: Sequence[int]) -> str:
     more = len(rows) - _ROWS_SHOWN
-    return ", ".join(map(str, rows[:_ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
+    numbers = ", ".join(map(str, rows[:_ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
+    return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}"
 
 
 def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> Kind:

@@ -69,7 +69,7 @@ def _join_sharers(
         return patients, []
     links = coo_array((np.ones(len(patients)), (patients, owners)), shape=(patients.max() + 1,) * 2)
     joined = connected_components(links, directed=False)[1][patients]
-    note = f"Rows that name another patient's file: {some_rows([entries[index].row for index in shared])}. "
+    note = f"The file is also another patient's: {some_rows([entries[index].row for index in shared])}. "
     if min(patients_by_class(groups[used], joined[used])) >= MIN_PATIENTS:
         return joined, [note + "Such patients are kept in one fold."]
     return patients, [note + "Too few files differ to keep them in one fold.", FLATTERED]

@@ -89,11 +89,11 @@ def _measure_radiograph(job: Job) -> Measurement:
     assert result.kind == "panoramic"
     cautions = []
     if result.scale.estimated:
-        cautions.append("Rows whose scale was only estimated, which blurs their widths (give mm_per_px)")
+        cautions.append("The scale was only estimated, which blurs the width (give mm_per_px)")
     if len(result.sides.measured()) == 1:
-        cautions.append("Rows measured on one side only")
+        cautions.append("Measured on one side only")
     if any(side.eroded for side in result.sides.measured().values()):
-        cautions.append("Rows with an eroded cortex, which is kept here but is never cleared in a result")
+        cautions.append("The cortex is eroded, so its width is in doubt")
     features = [[getattr(result.features, name) for name in job.feature_names]]
     return Measurement(np.array(features), cautions=tuple(cautions))
 
