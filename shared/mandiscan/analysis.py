@@ -8,6 +8,7 @@ from mandiscan.classify.catalogue import find_model
 from mandiscan.header import Header
 from mandiscan.options import Kind, Options, Unit
 from mandiscan.reading import Source, read
+from mandiscan.reading.files import as_sources
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.results import Result
 
@@ -71,5 +72,4 @@ def analyse(source: Source | Sequence[Source], /, **options: Any) -> Result:
     scan. The options are those of `mandiscan.options.Options`, such as ``mm_per_px=0.08``.
     Raises `Refusal` for input that gets no result.
     """
-    sources = [source] if isinstance(source, str | bytes) or not isinstance(source, Sequence) else source
-    return examine(sources, Options(**options)).result
+    return examine(as_sources(source), Options(**options)).result

@@ -28,8 +28,8 @@ class Study(BaseModel):
 class Header(BaseModel):
     """What the files say of themselves. Empty for pictures that are not DICOM."""
 
-    patient: Patient = Patient()
-    study: Study = Study()
+    patient: Patient = Field(default_factory=Patient)
+    study: Study = Field(default_factory=Study)
 
     def overridden_by(self, options: Options) -> "Header":
         stated = {

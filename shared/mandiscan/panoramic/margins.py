@@ -1,6 +1,7 @@
 """Trace the cortex's two margins on a straightened strip, from the margin network's scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,30 +19,33 @@ THINNEST_MM = 0.4
 
 
 @dataclass(frozen=True)
-class Margins:
+class Line:
     """One value for each of `MAP_ALONG_MM`, in the strip's mm."""
 
-    lower_mm: Array
-    upper_mm: Array
-    lower_doubt_mm: Array  # the mean distance of the network's candidates from the traced line
-    upper_doubt_mm: Array
-    visible: Array  # 0 to 1: the strip shows a lower border here
-    erosion: float  # 0 to 1: the inner margin is layered and porous
+    depth_mm: Array
+    doubt_mm: Array  # the mean distance of the network's candidates from the traced line
 
 
-def find_margins(strip: Array) -> Margins:
-    """`strip` is sampled at `DEPTHS_MM` by `ALONG_MM`, with bone bright."""
-    (lower_scores, upper_scores, border_scores), logits = networks.run(
-        "margins", networks.margins_input(strip)
-    )
-    lower_mm, lower_doubt_mm = _follow(lower_scores)
-    above_border = MAP_DEPTHS_MM[:, None] > np.minimum(lower_mm + THINNEST_MM, MAP_DEPTHS_MM[-2])
-    upper_mm, upper_doubt_mm = _follow(np.where(above_border, upper_scores, -np.inf))
-    visible, erosion = (0.5 + 0.5 * np.tanh(each / 2) for each in (border_scores.mean(0), logits[0]))
-    return Margins(lower_mm, upper_mm, lower_doubt_mm, upper_doubt_mm, visible, float(erosion))
+class Margins:
+    """What the network sees in a strip sampled at `DEPTHS_MM` by `ALONG_MM`, with bone bright."""
+
+    def __init__(self, strip: Array) -> None:
+        (lower, self._upper, shown), logits = networks.run("margins", networks.margins_input(strip))
+        self.lower = _follow(lower)
+        self.visible = _sigmoid(shown.mean(0))  # the strip shows a lower border in this column
+        self.erosion = float(_sigmoid(logits[0]))  # the inner margin is layered and porous
+
+    @cached_property
+    def upper(self) -> Line:
+        lowest_mm = np.minimum(self.lower.depth_mm + THINNEST_MM, MAP_DEPTHS_MM[-2])
+        return _follow(np.where(MAP_DEPTHS_MM[:, None] > lowest_mm, self._upper, -np.inf))
 
 
-def _follow(scores: Array) -> tuple[Array, Array]:
+def _sigmoid(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def _follow(scores: Array) -> Line:
     line_mm = np.interp(trace(EVIDENCE * scores, STEP_SD), np.arange(len(scores)), MAP_DEPTHS_MM)
     odds = np.exp(scores - scores.max(0))
-    return line_mm, (odds * np.abs(MAP_DEPTHS_MM[:, None] - line_mm)).sum(0) / odds.sum(0)
+    return Line(line_mm, (odds * np.abs(MAP_DEPTHS_MM[:, None] - line_mm)).sum(0) / odds.sum(0))

@@ -10,7 +10,7 @@ from mandiscan.panoramic import paper
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
 from mandiscan.panoramic.locate import Located, border_not_visible
-from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins, find_margins
+from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline, straighten
 from mandiscan.results.findings import SideName
@@ -63,15 +63,15 @@ def measure_side(
 
     # The outline can be 4 mm off. A first look finds the true border; the second is square to it.
     rough = Baseline.fit(jaw.border_near(aim, side, ALONG_MM[-1] * px), aim)
-    first = find_margins(look(rough, ALONG_MM, DEPTHS_MM))
-    border = rough.point(MAP_ALONG_MM * px, first.lower_mm * px)
-    baseline = Baseline.fit(border, rough.origin, (first.visible + 0.01) / (first.lower_doubt_mm + 0.1))
-    margins = find_margins(look(baseline, ALONG_MM, DEPTHS_MM))
+    first = Margins(look(rough, ALONG_MM, DEPTHS_MM))
+    border = rough.point(MAP_ALONG_MM * px, first.lower.depth_mm * px)
+    baseline = Baseline.fit(border, rough.origin, (first.visible + 0.01) / (first.lower.doubt_mm + 0.1))
+    margins = Margins(look(baseline, ALONG_MM, DEPTHS_MM))
 
     reach_mm = MAP_ALONG_MM[-3] if roi else min(WINDOW_MM / 2 / mm_per_px / px, MAP_ALONG_MM[-3])
     along_mm = np.linspace(-reach_mm, reach_mm, NORMALS)
     lower_mm, upper_mm = (
-        np.interp(along_mm, MAP_ALONG_MM, each) for each in (margins.lower_mm, margins.upper_mm)
+        np.interp(along_mm, MAP_ALONG_MM, each) for each in (margins.lower.depth_mm, margins.upper.depth_mm)
     )
     lower, upper = (baseline.point(along_mm * px, each * px) for each in (lower_mm, upper_mm))
     usable = _usable(located, margins, along_mm, lower, upper, roi)
@@ -82,7 +82,7 @@ def measure_side(
             for each in depths_mm
         )
 
-    doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper_doubt_mm).mean())
+    doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
     eroded = margins.erosion > EROSION_LIMIT or doubt_mm > MAX_MARGIN_DOUBT_MM
     partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
@@ -124,7 +124,7 @@ def _usable(
     """The longest run of normals whose border is plain to see, in the picture and in the caller's region."""
     clearance_px = EDGE_CLEARANCE_MM / located.jaw.mm_per_px
     in_picture = lower[:, 1] < located.box[3] - 1 - clearance_px
-    clear = (margins.visible > 0.5) & (margins.lower_doubt_mm < MAX_BORDER_DOUBT_MM)
+    clear = (margins.visible > 0.5) & (margins.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
     usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, clear) > 0.5)
     needed = MIN_WINDOW_MM / (along_mm[1] - along_mm[0])
     if roi:

@@ -1,8 +1,12 @@
 """Follow a line across a map of scores by dynamic programming."""
 
+from functools import cache
+
 import numpy as np
 
 from mandiscan.panoramic.networks import Array
+
+RESCALE_EVERY = 6  # columns; a weight can shrink by 1e-12 in each
 
 
 def trace(scores: Array, step_sd: float) -> Array:
@@ -12,14 +16,20 @@ def trace(scores: Array, step_sd: float) -> Array:
     of `step_sd` rows on each step. The forward-backward recursion averages over all paths by that weight:
     unlike the single best path, the average does not jump when two candidates nearly tie.
     """
-    rows = np.arange(len(scores))
     odds = np.exp((scores - scores.max(0)).T.astype(np.float64)) + 1e-12
-    steps = np.exp(-0.5 * (np.subtract.outer(rows, rows) / step_sd) ** 2) + 1e-60
     both_ways = np.stack([odds, odds[::-1]], axis=1)
-    arriving = np.ones_like(both_ways)
+    arriving = np.ones(both_ways.shape)
+    steps = _step_weights(len(scores), step_sd)
     for column in range(1, len(odds)):
-        leaving = (arriving[column - 1] * both_ways[column - 1]) @ steps
-        arriving[column] = leaving / leaving.sum(1, keepdims=True)
+        np.dot(arriving[column - 1] * both_ways[column - 1], steps, out=arriving[column])
+        if column % RESCALE_EVERY == 0:
+            arriving[column] /= arriving[column].sum(1, keepdims=True)
     weights = arriving[:, 0] * odds * arriving[::-1, 1]
-    line: Array = weights @ rows / weights.sum(1)
+    line: Array = weights @ np.arange(len(scores)) / weights.sum(1)
     return line
+
+
+@cache
+def _step_weights(rows: int, step_sd: float) -> Array:
+    weights: Array = np.exp(-0.5 * (np.subtract.outer(np.arange(rows), np.arange(rows)) / step_sd) ** 2)
+    return weights + 1e-60  # subnormal numbers are slow
