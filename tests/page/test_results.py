@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from mandiscan.jobs import records
+from mandiscan.jobs.changes import transact
 from mandiscan.phantoms.cbct import write_sample
 from tests.support.browser import TABLET, choose, open_analysis, shown_analysis, view_box
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
@@ -213,3 +215,22 @@ def test_a_result_fits_a_tablet_and_works_by_keyboard(page, clinic):
     assert view_box(page)[0] > zoomed[0]
     page.keyboard.press("0")
     assert view_box(page) == whole
+
+
+def test_a_result_outlives_its_images_but_cannot_be_analysed_again(page, clinic, complaints):
+    id = clinic.analyse(panoramic_dicom())["id"]
+
+    # A retention time would apply to every test that shares this service.
+    def pass_the_retention_time(change):
+        record = records.load(change, id)
+        record.images_kept = False
+        records.save(change, record)
+
+    transact(clinic.store, pass_the_retention_time)
+    page.goto(f"/#analysis={id}")
+
+    expect(page.get_by_role("alert")).to_contain_text("retention time")
+    assert "410" in complaints.pop()
+    expect(page.locator(".verdict")).to_be_visible()
+    expect(page.get_by_role("button", name="Change the scale")).to_have_count(0)
+    assert clinic.client().post(f"/v1/analyses/{id}/reanalyses", json={}).json()["code"] == "images_expired"
