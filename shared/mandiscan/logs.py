@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from datetime import UTC, datetime
+from typing import TextIO
 
 # These libraries log connections and processes. Any other may quote the header or file that it was reading.
 TRUSTED_LOGGERS = ("mandiscan", "uvicorn", "celery", "kombu", "multiprocessing")
@@ -33,13 +34,21 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def configure_logging() -> None:
-    handler = logging.StreamHandler(sys.stderr)
+def configure_logging(stream: TextIO | None = None) -> None:
+    handler = logging.StreamHandler(stream or sys.stderr)
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for package in ("mandiscan", "mandiscan_api", "mandiscan_worker", "mandiscan_dicom", "mandiscan_cli"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def silence_other_output() -> None:
+    """Keep the log alone: decoders print what they dislike about a file straight to standard error."""
+    configure_logging(os.fdopen(os.dup(2), "w"))
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
 
 
 def fields(**values: object) -> dict[str, object]:

@@ -1,6 +1,5 @@
 """Jobs that crash, hang, swell or dawdle harm nothing else."""
 
-
 import pytest
 
 from mandiscan.jobs import records
@@ -18,7 +17,7 @@ def test_a_file_that_harms_its_worker_fails_alone_after_bounded_tries(service, c
     image = panoramic_dicom(mm_per_px=0.2)
     ids = {
         cue: clinic.submit(image, reference=cue).json()["id"]
-        for cue in ("hang-in-c", "crash", "hang", "swell")
+        for cue in ("hang-in-c", "crash", "hang", "swell", "swell-in-opencv", "bug")
     }
     assert clinic.analyse(image)["status"] == "succeeded"
     outcomes = {
@@ -30,7 +29,10 @@ def test_a_file_that_harms_its_worker_fails_alone_after_bounded_tries(service, c
         "crash": ("worker_lost", 3),
         "hang": ("time_limit", 1),
         "swell": ("memory_limit", 1),
+        "swell-in-opencv": ("memory_limit", 1),
+        "bug": ("internal_error", 1),
     }
+    assert "Secretname" not in service.log.read_text()
     assert clinic.client().get(f"/v1/analyses/{ids['crash']}/preview.jpg").status_code == 404
     assert clinic.analyse(image)["status"] == "succeeded"
 

@@ -10,7 +10,11 @@ from mandiscan_cli.running import prepare_process
 
 if __name__ == "__main__":
     prepare_process()
+    import cv2
+    import numpy as np
+
     from mandiscan import analysis
+    from mandiscan.header import Header, Patient
     from mandiscan.reading import read
     from mandiscan_worker import pools
 
@@ -24,6 +28,11 @@ if __name__ == "__main__":
             time.sleep(1000)
         if cue == "swell":
             bytearray(4 * 2**30)
+        if cue == "swell-in-opencv":
+            cv2.resize(np.zeros((2, 2)), (30_000, 30_000))
+        if cue == "bug":
+            callbacks["on_header"](Header(patient=Patient().model_copy(update={"sex": "Secretname"})))
+            raise RuntimeError("Secretname")
         while cue == "until" and not Path(gate).exists():
             callbacks["on_progress"](0.5)
             time.sleep(0.02)

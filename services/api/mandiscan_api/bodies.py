@@ -11,7 +11,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from mandiscan.jobs.store import Store
-from mandiscan.jobs.uploads import Upload
+from mandiscan.jobs.uploads import CHECK_SPACE_EVERY_BYTES, Upload
 from mandiscan.settings import MB, Settings
 from mandiscan_api.problems import Problem
 
@@ -36,8 +36,11 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
     settings: Settings = request.app.state.store.settings
     limit = settings.max_upload_mb * MB
     too_large = Problem(413, "upload_too_large", f"An upload may be at most {settings.max_upload_mb} MB.")
-    if int(request.headers.get("content-length", 0)) > limit:
+    stated = int(request.headers.get("content-length", 0))
+    if stated > limit:
         raise too_large
+    if stated > CHECK_SPACE_EVERY_BYTES:
+        await run_in_threadpool(request.app.state.store.check_room, stated)
     request.state.streamed = True
 
     def write_all(batch: list[bytes]) -> None:

@@ -82,6 +82,8 @@ def _greet(settings: Settings, worker_name: str) -> bool:
         if not keys.every_key(store):
             secret, _ = keys.create(store, DEFAULT_CLINIC, "admin", "first key")
             lines += [f"API key, shown only this once: {secret}", f"Sign in: {url}/#key={secret}"]
+        else:
+            lines += ["Use a key that you have, or make another with `mandiscan keys create`."]
         click.echo("\n".join(lines))
         return True
     return False

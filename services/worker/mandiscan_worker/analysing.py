@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 # How often progress is shown and the lease renewed. A panoramic ends before the first time.
 BEAT_S = 0.4
 STORAGE_PAUSE_S = 1
+OPENCV_OUT_OF_MEMORY = "(-4:Insufficient memory)"
 TOO_SLOW = Failure(
     code="time_limit",
     detail="The file took longer to analyse than this server allows. It may be damaged: export it again.",
@@ -63,6 +64,9 @@ class Attempt:
             self._settle(self._outcome())
         except Abandoned:
             log.info("attempt abandoned", extra=fields(analysis=self.record.id))
+        except ValueError:  # from pydantic: what was found cannot be stored
+            log.exception("outcome not stored", extra=fields(analysis=self.record.id))
+            leases.while_owned(self.store, self.record, _end_as_our_fault)
         finally:
             self.done.set()
             beat.join()
@@ -146,15 +150,24 @@ class Attempt:
             time.sleep(BEAT_S)
 
 
-def _caused_by(error: BaseException | None, kind: type[BaseException]) -> bool:
-    return error is not None and (isinstance(error, kind) or _caused_by(error.__context__, kind))
+def _end_as_our_fault(change: Change, stored: Record) -> None:
+    stored.error = OUR_FAULT
+    leases.end(change, stored)
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    return [error, *_causes(error.__context__)] if error else []
+
+
+def _caused_by(error: BaseException, kind: type[BaseException]) -> bool:
+    return any(isinstance(cause, kind) for cause in _causes(error))
 
 
 def failure_of(error: Exception) -> Failure:
     # A reader takes any error from a decoder for a damaged file, so look behind its refusal.
     if _caused_by(error, SoftTimeLimitExceeded):
         return TOO_SLOW
-    if _caused_by(error, MemoryError):
+    if _caused_by(error, MemoryError) or any(OPENCV_OUT_OF_MEMORY in str(cause) for cause in _causes(error)):
         return TOO_BIG
     if isinstance(error, Refusal):
         return Failure(code=error.code, detail=error.detail)

@@ -16,12 +16,13 @@ from celery.exceptions import SecurityWarning
 from redis import RedisError
 
 from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.logs import silence_other_output
 from mandiscan.settings import MB, Settings
 from mandiscan.supervision import supervise
 from mandiscan_worker.analysing import analyse
 from mandiscan_worker.rendering import render
 from mandiscan_worker.sweeper import Sweeper
-from mandiscan_worker.warming import warm_up
+from mandiscan_worker.warming import warm_child, warm_up
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ def run(settings: Settings, name: str) -> None:
 
 def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None]) -> None:
     set_ready(False)
+    silence_other_output()
     parent = Store(settings)
     parent.wait_for_redis()
     app = parent.celery
@@ -77,6 +79,7 @@ def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None])
         task_time_limit=pool.time_limit_s + KILL_AFTER_S,
         worker_enable_remote_control=False,
         worker_redirect_stdouts=False,
+        worker_proc_alive_timeout=60,  # for `prepare_child`, on a busy machine
         # Celery would wait up to 30 s between tries. Exiting and being forked again is quicker and cleaner.
         broker_connection_retry=False,
         broker_connection_retry_on_startup=False,
@@ -92,11 +95,14 @@ def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None])
                 task(own_store(), *arguments)
             except (RedisError, Unavailable):
                 log.warning("task lost Redis; it will be sent again")
+            except Exception:  # Celery would log its message, which may quote a record
+                log.exception("task failed")
 
         app.task(run_task, name=task.__name__, shared=False)
 
     def prepare_child(**_: object) -> None:
         own_store().answers()
+        warm_child(pool.queue)
         os.nice(pool.niceness)
         if sys.platform == "linux":
             resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * MB,) * 2)

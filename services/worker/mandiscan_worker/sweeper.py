@@ -41,6 +41,8 @@ class Sweeper:
 
     def _run_while_connected(self) -> None:
         transact(self.store, _schedule_standing)
+        if not self.store.redis.info("persistence").get("aof_enabled"):
+            log.warning("Redis keeps no append-only file: accepted studies will be lost if it stops")
         with self.store.redis.pubsub() as wake:
             wake.subscribe(due.CHANNEL)
             while True:

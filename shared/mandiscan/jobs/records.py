@@ -110,8 +110,11 @@ def new_id() -> str:
 
 
 def encode(record: Record) -> bytes:
-    # Results live in Redis's memory, and are mostly digits.
-    return zlib.compress(record.model_dump_json().encode(), 1)
+    text = record.model_dump_json().encode()
+    Record.model_validate_json(
+        text
+    )  # a NaN is written as null, and would then break every list that it is in
+    return zlib.compress(text, 1)  # results live in Redis's memory, and are mostly digits
 
 
 def decode(stored: bytes) -> Record:

@@ -51,6 +51,7 @@ def stored_or_request(store: Store, id: str, name: str) -> bytes | None:
 
 def keep(store: Store, id: str, name: str, data: bytes) -> None:
     """Store a file beside an analysis, which may be deleted at any moment of this."""
+    store.check_room(len(data), reserve_share=0.5)
     folder = f"reports/{id}"
     turn = transact(store, lambda change: due.schedule(change, "tidy", folder, PATIENCE_S))
     with storage_faults():

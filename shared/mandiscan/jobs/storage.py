@@ -49,19 +49,20 @@ class Folder:
         self.root = root / LAYOUT
 
     def check(self) -> None:
-        self.make_folder("uploads")
-        if not os.access(self.root / "uploads", os.W_OK):
+        self.make_folder("")
+        if not os.access(self.root, os.W_OK):
             raise PermissionError
 
     def free_bytes(self) -> int | None:
-        self.make_folder("uploads")
+        self.make_folder("")
         return shutil.disk_usage(self.root).free
 
     def make_folder(self, folder: str) -> None:
         path = self.root / folder
         for missing in reversed([part for part in (path, *path.parents) if not part.exists()]):
             missing.mkdir(mode=0o700, exist_ok=True)
-            _fsync(missing.parent)
+            if missing != path or missing == self.root:  # else it is committed with its files
+                _fsync(missing.parent)
 
     def create(self, name: str) -> BinaryIO:
         return open(self.root / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))
@@ -76,6 +77,7 @@ class Folder:
 
     def commit_folder(self, folder: str) -> None:
         _fsync(self.root / folder)
+        _fsync((self.root / folder).parent)
 
     def put(self, name: str, data: bytes) -> None:
         """Write a whole file, so that a reader finds all of it or none."""

@@ -10,8 +10,8 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from mandiscan.jobs.storage import Unavailable, open_storage
-from mandiscan.settings import Settings
+from mandiscan.jobs.storage import Unavailable, open_storage, storage_faults, storage_full
+from mandiscan.settings import MB, Settings
 
 __all__ = ["Store", "Unavailable", "broker_url", "redis_url"]
 
@@ -54,6 +54,13 @@ class Store:
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)
 
+    def check_room(self, for_bytes: int = 0, *, reserve_share: float = 1) -> None:
+        """Redis stops when its disk is full. Uploads leave it the whole reserve, and reports a half."""
+        with storage_faults():
+            free = self.storage.free_bytes()
+        if free is not None and free - for_bytes < reserve_share * self.settings.min_free_mb * MB:
+            raise storage_full()
+
     def answers(self) -> bool:
         try:
             return bool(self.redis.ping())
@@ -87,6 +94,7 @@ class Store:
                 "socket_connect_timeout": CONNECT_TIMEOUT_S,
                 "socket_timeout": REPLY_TIMEOUT_S,
                 "socket_keepalive": True,
+                "ack_emulation": False,  # leases do its job, and it would cost each message two more fsyncs
                 "max_retries": 1,
                 "interval_start": 0,
             },

@@ -14,7 +14,7 @@ from redis import RedisError
 from mandiscan.jobs import due, holds, queues
 from mandiscan.jobs.changes import Change, transact
 from mandiscan.jobs.holds import StoredFile
-from mandiscan.jobs.storage import storage_faults, storage_full
+from mandiscan.jobs.storage import storage_faults
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.settings import MB
 
@@ -35,15 +35,7 @@ def admit(store: Store) -> None:
     """Raise `Unavailable` if the service should take no more work."""
     if queues.depth(store) >= store.settings.max_queue:
         raise Unavailable("queue_full", "Too many studies are waiting. Try again shortly.")
-    _check_space(store)
-
-
-def _check_space(store: Store) -> None:
-    # The reserve is for Redis and for the results of what has been accepted.
-    with storage_faults():
-        free = store.storage.free_bytes()
-    if free is not None and free < store.settings.min_free_mb * MB:
-        raise storage_full()
+    store.check_room()
 
 
 class Upload:
@@ -88,7 +80,7 @@ class Upload:
         self._unchecked_bytes += len(data)
         if self._unchecked_bytes > CHECK_SPACE_EVERY_BYTES:
             self._unchecked_bytes = 0
-            _check_space(self.store)
+            self.store.check_room()
         self._start += data[: len(ZIP_MAGIC) - len(self._start)]
         self._size += len(data)
         if self._hash:
