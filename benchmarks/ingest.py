@@ -71,7 +71,7 @@ def storescu(port, _, folder):
 @click.option("--rounds", default=5, show_default=True)
 @click.option("--folder", type=click.Path(exists=True, file_okay=False), help="Where the receivers store.")
 def main(rounds, folder):
-    os.environ["TCP_NODELAY"] = "1"  # without it, dcmtk waits 40 ms for each instance's last packet
+    os.environ["TCP_NODELAY"] = "1"  # without it, storescp holds each answer back for 40 ms
     voxels = np.random.default_rng(0).integers(0, 4096, SHAPE, np.int16)
     volume = Volume(voxels, (0.3, 0.3, 0.3), np.diag([0.3, 0.3, 0.3, 1])[[2, 1, 0, 3]])
     with ExitStack() as stack:
@@ -116,9 +116,8 @@ def main(rounds, folder):
         click.echo(f"{name:38}{median:6.2f} s {len(body) / 1e6 / median:6.0f} MB/s")
     stow, orthanc, cstore, storescp, pynetdicom = medians.values()
     click.echo(f"STOW-RS: {orthanc / stow:.1f} times as fast as Orthanc")
-    click.echo(
-        f"C-STORE: {cstore / storescp:.1f} times storescp's time, {cstore / pynetdicom:.1f} times pynetdicom's"
-    )
+    click.echo(f"C-STORE: {cstore / storescp:.1f} times as long as storescp")
+    click.echo(f"C-STORE: {cstore / pynetdicom:.1f} times as long as pynetdicom storing nothing")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@ import json
 import os
 import re
 import signal
+import socket
 import ssl
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -109,6 +111,18 @@ def test_a_failure_listed_in_a_202_is_retried_with_the_same_file(clinic):
     assert first[40:-40] == second[40:-40]  # all but the boundaries
 
 
+def test_a_corrected_result_follows_the_first_to_the_archive(clinic):
+    with archive(add_archive(clinic, reports=["sr.dcm"])) as received:
+        stow(clinic, panoramic())
+        first = latest(clinic)["id"]
+        delivery(clinic, first)
+        again = clinic.client().post(f"/v1/analyses/{first}/reanalyses", json={"mm_per_px": 0.09})
+        delivery(clinic, again.raise_for_status().json()["id"])
+    earlier, later = received
+    (series,) = later.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == earlier.SOPInstanceUID
+
+
 def test_a_panoramic_that_cannot_be_measured_gets_a_report_saying_so(clinic, tmp_path):
     cert, key = certificate(tmp_path)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -136,6 +150,19 @@ def test_an_archive_that_takes_no_pdf_gets_the_rest_once(clinic):
         clinic.client().delete("/v1/destinations/pacs")
         assert delivery(clinic, id)["state"] == "cancelled"
     assert [one.Modality for one in received] == ["SR", "OT"]
+
+
+def test_a_destination_that_was_silent_is_left_alone_for_a_while(clinic):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        add_destination(
+            clinic, type="webhook", url=f"http://127.0.0.1:{silent.getsockname()[1]}", secret=SECRET
+        )
+        first = clinic.analyse(as_bytes(panoramic()))
+        with silent.accept()[0]:
+            time.sleep(2)
+        # A second call would hang until its time ran out.
+        assert "Timeout" not in delivery(clinic, first["id"], lambda one: one["attempts"] > 1)["error"]
+        clinic.client().delete("/v1/destinations/pacs")
 
 
 def test_reports_on_the_wrong_patient_or_a_deleted_analysis_never_go_out(clinic):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from pydantic import ValidationError
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
-from pynetdicom import AE, evt
+from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, build_context, evt
 
 from mandiscan.settings import Settings
 from tests.support.instances import as_bytes, blank_slices, panoramic
@@ -91,6 +91,14 @@ def test_storescu_in_each_transfer_syntax(caller, tmp_path, convert, propose):
     analysis = latest(caller)
     assert analysis["source"] == "cstore"
     assert analysis["result"]["mcw"]["mm"] == pytest.approx(3.6, abs=0.3)
+
+
+def test_every_transfer_syntax_and_a_private_class_are_accepted(caller):
+    contexts = [build_context(CTImageStorage, syntax) for syntax in ALL_TRANSFER_SYNTAXES]
+    contexts.append(build_context("2.25.1"))
+    association = associate(caller.name, caller.service.dicom_port, contexts=contexts)
+    assert len(association.accepted_contexts) == len(contexts)
+    association.release()
 
 
 def test_a_whole_study_over_several_associations_and_both_protocols(caller, tmp_path):

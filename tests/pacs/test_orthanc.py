@@ -43,17 +43,22 @@ def site(tmp_path_factory):
     example = re.sub("|".join(ports), lambda written: str(ports[written[0]]), example)
     serve, connect, configuration, lua, start = re.findall(r"```\w+\n(.*?)\n```", example, re.S)
     (folder / "orthanc.json").write_text(configuration)
-    (folder / "forward.lua").write_text(lua)
     env = environment(API_KEY=KEY, PORT=ports["8000"], WORKERS=1, SERIES_QUIET_S=2) | {"KEY": KEY}
     env["PATH"] = f"{Path(sys.executable).parent}:{Path(program('Orthanc')).parent}:{env['PATH']}"
     url = f"http://127.0.0.1:{ports['8000']}"
     mandiscan = httpx.Client(base_url=url, auth=("", KEY), timeout=PATIENCE_S)
     orthanc = httpx.Client(base_url=f"http://127.0.0.1:{ports['8042']}", timeout=PATIENCE_S)
-    with running(serve, folder, env):
-        wait_for(lambda: is_ready(url) and accepts_associations(ports["11112"]))
+
+    @contextmanager
+    def forwarding(script):
+        (folder / "forward.lua").write_text(script)
         with running(f"{connect}\n{start}", folder, env):
             wait_for(lambda: answers(orthanc))
-            yield SimpleNamespace(mandiscan=mandiscan, orthanc=orthanc, lua=lua)
+            yield
+
+    with running(serve, folder, env):
+        wait_for(lambda: is_ready(url) and accepts_associations(ports["11112"]))
+        yield SimpleNamespace(mandiscan=mandiscan, orthanc=orthanc, lua=lua, forwarding=forwarding)
 
 
 def exchange(site, tmp_path, source):
@@ -77,17 +82,20 @@ def exchange(site, tmp_path, source):
         query = {"study_uid": dataset.StudyInstanceUID}
         (analysis,) = site.mandiscan.get("/v1/analyses", params=query).json()["items"]
         assert (analysis["source"], analysis["file_count"]) == (source, len(datasets))
-        assert [delivery["state"] for delivery in analysis["deliveries"]] == ["delivered"]
+        address = f"/v1/analyses/{analysis['id']}"
+        wait_for(lambda at=address: site.mandiscan.get(at).json()["deliveries"][0]["state"] == "delivered")
 
 
 def test_in_by_stow_and_back_by_c_store(site, tmp_path):
-    exchange(site, tmp_path, "stow")
+    with site.forwarding(site.lua):
+        exchange(site, tmp_path, "stow")
 
 
 def test_in_by_c_store_and_back_by_stow(site, tmp_path):
-    assert site.orthanc.post("/modalities/mandiscan/echo", json={}).is_success
-    lua = site.lua.replace("/dicom-web/servers/mandiscan/stow", "/modalities/mandiscan/store")
-    site.orthanc.post("/tools/execute-script", content=lua).raise_for_status()
-    destination = {"type": "stow", "url": f"{site.orthanc.base_url}/dicom-web"}
-    site.mandiscan.put("/v1/destinations/orthanc", json=destination).raise_for_status()
-    exchange(site, tmp_path, "cstore")
+    with site.forwarding(
+        site.lua.replace("/dicom-web/servers/mandiscan/stow", "/modalities/mandiscan/store")
+    ):
+        assert site.orthanc.post("/modalities/mandiscan/echo", json={}).is_success
+        destination = {"type": "stow", "url": f"{site.orthanc.base_url}/dicom-web"}
+        site.mandiscan.put("/v1/destinations/orthanc", json=destination).raise_for_status()
+        exchange(site, tmp_path, "cstore")

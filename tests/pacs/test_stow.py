@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
+import pydicom.examples
 import pytest
 from dicomweb_client import DICOMwebClient
 from hypothesis import given, settings
@@ -204,6 +205,18 @@ def test_what_only_its_pixels_show_to_be_something_else_is_skipped_too(clinic):
     assert listed(clinic) == []
     for dataset in (film, scan[0]):
         wait_for(lambda dataset=dataset: not traces(clinic.service, dataset.SeriesInstanceUID))
+
+
+def test_a_scan_that_is_labelled_as_a_jaw_is_never_skipped_for_its_pixels(clinic):
+    stow(clinic, *blank_slices(20, size=128, BodyPartExamined="JAW"))
+    assert latest(clinic, 20)["error"]["code"] == "not_jaw_scan"
+
+
+def test_a_general_ct_of_other_bone_is_skipped(clinic):
+    spine = pydicom.examples.ct
+    stow(clinic, spine)
+    wait_for(lambda: skip_reason(clinic, spine) != "not_found")
+    assert listed(clinic) == []
 
 
 def test_the_filter_is_an_admins_to_set(clinic):

@@ -28,7 +28,7 @@ def test_a_panoramic_report_says_what_a_physician_needs():
         "Female, 67 years",
         "Low bone density suspected",
         "Refer for bone densitometry",
-        "2.41 mm (95% interval 2.1 to 2.7)",
+        "2.41 mm (95% interval 2.10 to 2.70 mm)",
         "Left not measured",
         "Intermediate",
         "From the file's own calibration.",

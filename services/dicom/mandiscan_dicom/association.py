@@ -32,7 +32,7 @@ class Receiver:
         self._upload: Upload | None = None
         self._opened_at = 0.0
         self._wanted = Filter()
-        self._series_uid: str | None = None  # of the last instance, if that was a slice
+        self._last: Arrival | None = None
 
     def serve(self, association: Association) -> None:
         association.bind(evt.EVT_C_STORE, self._on_store)
@@ -43,7 +43,7 @@ class Receiver:
     def _on_store(self, event: evt.Event) -> int:
         try:
             upload = self._fresh_upload()
-            arrival = Arrival(upload, self._wanted)
+            arrival = Arrival(upload, self._wanted, previous=self._last)
             arrival.write(PREAMBLE + encode_file_meta(event.file_meta))
             data = event.encoded_dataset(include_meta=False)
             for start in range(0, len(data), 4 * MB):  # so that a whole scan is never copied
@@ -55,7 +55,7 @@ class Receiver:
             log.warning("C-STORE refused", extra=fields(reason=getattr(error, "code", "redis_unavailable")))
             self._close_upload()
             return OUT_OF_RESOURCES
-        self._series_uid = arrival.series_uid if arrival.form == "slice" else None
+        self._last = arrival
         return arrival.failure or SUCCESS
 
     def _on_pdu(self, event: evt.Event) -> None:
@@ -68,9 +68,10 @@ class Receiver:
 
     def _on_end(self, event: evt.Event) -> None:
         cut_off = event.assoc.dimse.message
-        if cut_off and self._series_uid and (uid := cut_off.command_set.get("AffectedSOPInstanceUID")):
+        uid = cut_off and cut_off.command_set.get("AffectedSOPInstanceUID")
+        if uid and self._last and self._last.form == "slice":
             with suppress(Unavailable, RedisError):
-                series.keep_open(self._store, self._sender.clinic, self._series_uid, lost=[str(uid)])
+                series.keep_open(self._store, self._sender.clinic, self._last.series_uid, lost=[str(uid)])
         self._close_upload()
 
     def _fresh_upload(self) -> Upload:

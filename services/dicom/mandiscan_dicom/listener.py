@@ -36,9 +36,11 @@ def run(settings: Settings) -> None:
     entity.maximum_associations = MAX_ASSOCIATIONS
     entity.maximum_pdu_size = MAX_PDU_BYTES
     entity.network_timeout = settings.upload_idle_s
+    store = Store(settings)
+    store.warm_up()
     server = entity.make_server(
         (settings.dicom_host, settings.dicom_port or 11112),
-        evt_handlers=[(evt.EVT_REQUESTED, _admit, [Store(settings)])],
+        evt_handlers=[(evt.EVT_REQUESTED, _admit, [store])],
         server_class=_Server,
         settings=settings,
     )

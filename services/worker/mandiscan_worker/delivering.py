@@ -1,10 +1,13 @@
 """One attempt to get an analysis's reports to one destination."""
 
 import logging
+import math
+import time
+from collections.abc import Callable
 
 from mandiscan.errors import Refusal
 from mandiscan.jobs import deliveries, records, reports
-from mandiscan.jobs.destinations import DESTINATIONS, CStore, Stow, Webhook
+from mandiscan.jobs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
 from mandiscan.jobs.records import Record
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.logs import fields
@@ -27,25 +30,38 @@ def deliver(store: Store, key: str) -> float | None:
         return None
 
     sent: list[str] = []
-    error = None
-    if isinstance(destination, Webhook):
+    resting = f"unreachable:{record.clinic}:{name}"
+    error: str | None = store.redis.get(resting)
+    if not error:
+        started = time.monotonic()
         try:
-            call_webhook(destination, record.public())
+            _send(store, record, destination, delivery.sent, sent.append)
         except Undelivered as failure:
             error = str(failure)
-    else:
-        for report in dict.fromkeys(destination.reports):
-            # Each on its own: an archive that takes no PDF must still get the rest.
-            try:
-                if report not in delivery.sent and _file(store, record, destination, report):
-                    sent.append(report)
-            except Undelivered as failure:
-                error = str(failure)
-                if isinstance(failure, Unreachable):
-                    break
-    if error:
-        log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
+            log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
+            # All clinics share these threads. A silent destination's backlog must not take them all the time.
+            if isinstance(failure, Unreachable):
+                store.redis.set(resting, error, px=math.ceil(2000 * (time.monotonic() - started)))
     return deliveries.note_attempt(store, id, name, sent, error)
+
+
+def _send(
+    store: Store, record: Record, destination: Destination, done: list[str], on_sent: Callable[[str], None]
+) -> None:
+    if isinstance(destination, Webhook):
+        call_webhook(destination, record.public())
+        return
+    refused = None
+    for report in dict.fromkeys(destination.reports):
+        try:
+            if report not in done and _file(store, record, destination, report):
+                on_sent(report)
+        except Unreachable:
+            raise
+        except Undelivered as failure:  # an archive that takes no PDF must still get the rest
+            refused = failure
+    if refused:
+        raise refused
 
 
 def _file(store: Store, record: Record, destination: CStore | Stow, report: str) -> bool:

@@ -3,6 +3,7 @@
 import hmac
 import io
 import json
+import logging
 import ssl
 import time
 from collections.abc import Iterator
@@ -18,6 +19,9 @@ from pynetdicom.status import code_to_category
 from mandiscan.jobs.destinations import CStore, Stow, Webhook
 from mandiscan.jobs.records import Analysis
 from mandiscan.settings import MB, Settings
+
+# Each failed attempt is logged once, by whoever made it.
+logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)
 
 CONNECT_S = 5
 ANSWER_S = 30

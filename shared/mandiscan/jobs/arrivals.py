@@ -11,9 +11,9 @@ from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from mandiscan.errors import Refusal
-from mandiscan.header import Header
 from mandiscan.jobs.holds import StoredFile
-from mandiscan.jobs.triage import Filter, Form, triage
+from mandiscan.jobs.series import Label
+from mandiscan.jobs.triage import Filter, Form, grounds_to_skip, triage
 from mandiscan.jobs.uploads import Upload
 from mandiscan.reading import limits, tags
 from mandiscan.reading.files import File, damaged, refusing_damage
@@ -34,19 +34,23 @@ _SEQUENCES = frozenset(tag for tag, entry in DicomDictionary.items() if entry[0]
 class Arrival:
     """Call `write` with the bytes of a DICOM file, then `end`. It ends with a failure, skipped, or stored."""
 
-    def __init__(self, upload: Upload, wanted: Filter, only_study: str | None = None) -> None:
+    def __init__(
+        self, upload: Upload, wanted: Filter, only_study: str | None = None, previous: "Arrival | None" = None
+    ) -> None:
         self.sop_class = self.uid = self.series_uid = ""
         self.size = 0
         self.failure: int | None = None
         self.skipped: Refusal | None = None
         self.form: Form | None = None  # set if the instance is wanted
         self.file: StoredFile | None = None
-        self.header: Header | None = None
+        self.label: Label | None = None
         self._upload, self._wanted, self._only_study = upload, wanted, only_study
-        self._head: list[bytes] | None = []  # None once the header has been read
+        # A series needs only one label, and making one is slow.
+        self._known = {previous.series_uid: previous.label} if previous and previous.form == "slice" else {}
+        self._head: io.BytesIO | None = io.BytesIO()  # None once the header has been read
         self._look_at = _USUAL_HEADER_BYTES
         self._hash = hashlib.sha256()
-        self._pixels = (0, 0)  # where they start and end in the file; with no end if the header gives none
+        self._pixels = (0, 0)
 
     @property
     def fingerprint(self) -> str:
@@ -56,28 +60,27 @@ class Arrival:
     def write(self, data: bytes) -> None:
         self.size += len(data)
         if self._head is not None:
-            self._head.append(data)
+            self._head.write(data)
             if self.size >= self._look_at:
-                self._look(is_last_chance=self.size >= limits.MAX_HEADER_BYTES)
+                self._look(self._head.getvalue(), is_last_chance=self.size >= limits.MAX_HEADER_BYTES)
         elif self.form:
             self._keep(data)
 
     def end(self) -> None:
         if self._head is not None:
-            self._look(is_last_chance=True)
+            self._look(self._head.getvalue(), is_last_chance=True)
         if self.form and self.size < self._pixels[1]:
             self.failure = CANNOT_UNDERSTAND
         elif self.form:
             self.file = self._upload.end()
 
-    def _look(self, is_last_chance: bool) -> None:
-        head = b"".join(self._head or [])
+    def _look(self, head: bytes, is_last_chance: bool) -> None:
         try:
             with refusing_damage():
                 self._judge(_parse(head))
         except Refusal:
             if not is_last_chance:
-                self._head, self._look_at = [head], limits.MAX_HEADER_BYTES
+                self._look_at = limits.MAX_HEADER_BYTES
                 return
             self.failure = CANNOT_UNDERSTAND
         self._head = None
@@ -99,14 +102,11 @@ class Arrival:
         elif not (self.series_uid and study_uid):  # there would be nowhere to file a report
             self.failure = DOES_NOT_MATCH
         else:
-            self.form, self.header = verdict, tags.header_of(dataset)
-            start = instance.start + instance.pixel_offset
-            if instance.syntax == DeflatedExplicitVRLittleEndian:
-                self._pixels = (instance.start, 0)
-            else:
-                self._pixels = (start, start + instance.pixel_length)
-                if instance.pixel_length == UNDEFINED_LENGTH:
-                    self._pixels = (start, 0)
+            known = self._known.get(self.series_uid) if verdict == "slice" else None
+            self.label = known or Label(
+                header=tags.header_of(dataset), skip_on=grounds_to_skip(instance, verdict)
+            )
+            self._pixels, self.form = _pixel_span(instance), verdict
 
     def _keep(self, data: bytes) -> None:
         self._upload.write(data)
@@ -120,6 +120,14 @@ def _parse(head: bytes) -> Instance:
     if file.format not in ("dicom", "bare_dicom") or not (instances := read_instances([file])):
         raise damaged()
     return instances[0]
+
+
+def _pixel_span(instance: Instance) -> tuple[int, int]:
+    """Where in the file the pixels start and end. The end is 0 if they are compressed."""
+    if instance.syntax == DeflatedExplicitVRLittleEndian:
+        return instance.start, 0
+    start = instance.start + instance.pixel_offset
+    return start, 0 if instance.pixel_length == UNDEFINED_LENGTH else start + instance.pixel_length
 
 
 def _uid(dataset: Dataset, keyword: str) -> str:

@@ -31,7 +31,7 @@ def _is_due(store: Store, record: Record, name: str, destination: Destination) -
     if isinstance(destination, Webhook) or record.source in ("stow", "cstore"):
         return True
     # A corrected result follows the first to wherever that went.
-    first = records.read(store, record.rerun_of) if record.rerun_of else None
+    first = records.read(store, record.supersedes or record.rerun_of) if record.rerun_of else None
     if first and any(delivery.destination == name for delivery in first.deliveries):
         return record.result is not None
     return destination.uploads and record.study.uid is not None and "sample" not in record.notes

@@ -23,8 +23,6 @@ from mandiscan.jobs.submission import submit
 if TYPE_CHECKING:
     from mandiscan.jobs.arrivals import Arrival
 
-# Refusals which mean that the pixels show something else than a panoramic or a jaw scan.
-NOT_FOR_US = ("not_panoramic", "not_jaw_scan")
 OUR_FAULTS = ("internal_error", "worker_lost")
 INCOMPLETE = Failure(
     code="series_incomplete", detail="Some slices of this scan did not arrive whole. Send the series again."
@@ -44,11 +42,17 @@ class Member(BaseModel):
     file: StoredFile | None = None
 
 
+class Label(BaseModel):
+    """What a group's headers say of it."""
+
+    header: Header
+    skip_on: tuple[str, ...]  # the refusal codes after which it is skipped, and not reported on
+
+
 class Opening(BaseModel):
     version: Literal[1] = 1  # of the open members too
     sender: Sender
-    header: Header
-    form: str
+    label: Label
 
 
 class Closed(BaseModel):
@@ -71,7 +75,7 @@ def receive(store: Store, sender: Sender, arrivals: "Sequence[Arrival]") -> None
                 skipped.note(change, sender.clinic, arrival.uid, arrival.skipped)
         for group, arrived in groups.items():
             last = arrived[-1]
-            opening = Opening(sender=sender, header=last.header, form=last.form)
+            opening = Opening(sender=sender, label=last.label)
             members = {
                 one.uid: Member(fingerprint=one.fingerprint, file=one.file) for one in arrived if one.file
             }
@@ -139,7 +143,7 @@ def _close(change: Change, group: str, opening: Opening, arrived: dict[str, Memb
     if earlier and not earlier.images_kept:
         known = dict.fromkeys(known, Member())
     members = known | news
-    notes = {"group": group, "form": opening.form}
+    notes = {"group": group, "skip_on": " ".join(opening.label.skip_on)}
     if len(_files(members)) < len(members):
         notes["incomplete"] = "yes"
     if earlier and earlier.study.uid:
@@ -151,7 +155,7 @@ def _close(change: Change, group: str, opening: Opening, arrived: dict[str, Memb
         sender=sender.name,
         source=sender.source,
         files=_files(members),
-        header=opening.header,
+        header=opening.label.header,
         supersedes=reruns.newest(change, earlier) if earlier else None,
         notes=notes,
     )
@@ -180,10 +184,8 @@ def withhold_if_incomplete(record: Record) -> bool:
 def discard_if_not_for_us(change: Change, record: Record) -> bool:
     """Erase an ended analysis of something that a PACS forwarded only because it was in the study."""
     error = record.error
-    if not (error and error.code in NOT_FOR_US and "group" in record.notes):
-        return False
-    # Someone is waiting for a report on a film that calls itself a panoramic, or that has had one before.
-    if record.notes["form"] == "panoramic" or record.supersedes:
+    # Images that have had a report get another, which replaces it.
+    if not error or error.code not in record.notes.get("skip_on", "").split() or record.supersedes:
         return False
     for uid in forget(change, record):
         skipped.note(change, record.clinic, uid, Refusal(error.code, error.detail))

@@ -15,8 +15,7 @@ from mandiscan.reading.images import is_wide
 from mandiscan.reading.instances import Instance
 from mandiscan.reports.filing import MODEL_NAME, SERIES_PREFIX
 
-# `panoramic` is a film that says it is one; `film` is any other single image.
-Form = Literal["slice", "panoramic", "film"]
+Form = Literal["slice", "film"]
 
 # Terms of PS3.16 annex L. Vendors write anything for a jaw, so this lists what it cannot be.
 _OTHER_PARTS = re.compile(
@@ -27,6 +26,9 @@ _OTHER_PARTS = re.compile(
 )
 _INTRAORAL_CLASSES = ("1.2.840.10008.5.1.4.1.1.1.3", "1.2.840.10008.5.1.4.1.1.1.3.1")
 _SAYS_PANORAMIC = re.compile(r"panoram|pantomo|\b(pan|pano|opg|opt|dpt)\b")
+_SAYS_JAW = re.compile(r"jaw|mandib|\bdent|teeth|cbct|cone.?beam")
+_NOT_FOR_US = ("not_panoramic", "not_jaw_scan")
+_THICK_SLICE_MM = 2  # a general CT's; a dental unit's are under 1 mm
 
 
 class Filter(BaseModel):
@@ -58,14 +60,23 @@ def triage(instance: Instance, wanted: Filter) -> Form | Refusal:
         return "slice"
     if not contents.radiographs:
         return Refusal("scout", "This is a scout view or a dose screen.")
-    wide = is_wide(instance.shape)
     # A scan that is not labelled CT shows only in how its images are placed.
-    if tags.numbers(dataset, "ImagePositionPatient") or (
-        not wide and tags.positive(dataset, "SliceThickness")
-    ):
-        return "slice"
-    says_so = instance.modality == "PX" or _SAYS_PANORAMIC.search(_text(dataset, "SeriesDescription"))
-    return "panoramic" if wide and says_so else "film"
+    has_thickness = not is_wide(instance.shape) and tags.positive(dataset, "SliceThickness")
+    return "slice" if has_thickness or tags.numbers(dataset, "ImagePositionPatient") else "film"
+
+
+def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:
+    """The refusals that would show a kept instance to be something else. After any other, a report is due."""
+    dataset = instance.dataset
+    words = f"{_text(dataset, 'SeriesDescription')} {_text(dataset, 'ProtocolName')}"
+    if form == "film":
+        says_so = instance.modality == "PX" or _SAYS_PANORAMIC.search(words)
+        return () if says_so and is_wide(instance.shape) else _NOT_FOR_US
+    if _SAYS_JAW.search(f"{words} {_text(dataset, 'BodyPartExamined')}"):
+        return ()
+    if (tags.number(dataset, "SliceThickness") or 0) >= _THICK_SLICE_MM:
+        return (*_NOT_FOR_US, "no_mandibular_body", "voxels_too_coarse")
+    return _NOT_FOR_US
 
 
 def _unwanted(instance: Instance) -> Refusal | None:

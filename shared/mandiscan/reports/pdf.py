@@ -129,7 +129,7 @@ def _picture(png: bytes) -> str:
 
 
 def _width(width: Width) -> str:
-    return f"{width.mm:.2f} mm (95% interval {width.interval_mm[0]:.1f} to {width.interval_mm[1]:.1f})"
+    return f"{width.mm:.2f} mm (95% interval {width.interval_mm[0]:.2f} to {width.interval_mm[1]:.2f} mm)"
 
 
 def _bands(result: PanoramicResult) -> dict[str, Any]:
@@ -145,13 +145,13 @@ def _bands(result: PanoramicResult) -> dict[str, Any]:
 def _regions(result: CbctResult) -> list[tuple[str, ...]]:
     return [
         (
-            region.type.capitalize() + (", cortex breached" if region.cortical_breach else ""),
+            f"{number}. {region.type.capitalize()}" + (", cortex breached" if region.cortical_breach else ""),
             f"{region.side.capitalize()} {region.place}",
             f"{region.length_mm:.0f} by {region.height_mm:.0f} mm",
             ", ".join(f"{mm:.0f}" for mm in region.centre_mm),
             f"{region.score:.2f}",
         )
-        for region in sorted(result.regions, key=lambda region: -region.score)[:_MOST_REGIONS]
+        for number, region in enumerate(result.regions[:_MOST_REGIONS], 1)
     ]
 
 
@@ -172,6 +172,5 @@ def _facts(result: Result) -> Rows:
         ]
     scale, model = result.scale, result.diagnosis.model
     rows.append(("Scale", f"{scale.mm_per_px:.4g} mm per pixel. {scale.detail}"))
-    score = "" if model.score is None else f" Score {model.score:.2f}, which is not a probability."
-    rows.append(("Model", f"{model.name}. {model.trained_on.rstrip('.')}.{score}"))
-    return rows
+    score = "" if model.score is None else f", with a score of {model.score:.2f} (not a probability)"
+    return [*rows, ("Model", model.name + score), ("Trained on", model.trained_on)]

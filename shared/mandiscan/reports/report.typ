@@ -80,7 +80,7 @@
 
 #if field("regions") not in (none, ()) {
   table(
-    columns: (1.2fr, 1fr, 1fr, 1.4fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
+    columns: (1.3fr, 0.9fr, 0.9fr, 1.4fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
     table.header(..("Region", "Place", "Length by height", "Centre (patient x, y, z in mm)", "Score").map(small)),
     ..data.regions.flatten(),
   )
@@ -91,7 +91,7 @@
   if field("warnings") not in (none, ()) { rows.push(("Warnings", list(..data.warnings))) }
   if field("limits") != none { rows.push(("Limits of the method", data.limits)) }
   table(
-    columns: (34mm, 1fr), stroke: (_, y) => if y > 0 { (top: rule) }, inset: (x: 0mm, y: 1.7mm),
+    columns: (36mm, 1fr), stroke: (_, y) => if y > 0 { (top: rule) }, inset: (x: 0mm, y: 1.7mm),
     ..rows.map(((name, value)) => (text(quiet, name), value)).flatten(),
   )
 }
@@ -102,8 +102,8 @@
     let picture(..size) = image(bytes(data.picture), alt: data.caption, ..size)
     let room = size.height - measure(details, width: size.width).height - 10mm
     let height = calc.min(measure(picture(width: size.width)).height, calc.max(room, 20mm))
-    block(below: 1.8mm, picture(height: height))
-    block(above: 0mm, small(data.caption))
+    block(width: 100%, below: 1.8mm, align(center, picture(height: height)))
+    block(width: 100%, above: 0mm, align(center, small(data.caption)))
     details
   }))
 }

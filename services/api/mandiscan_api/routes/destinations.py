@@ -44,6 +44,8 @@ def set_destination(
 
 @router.delete("/destinations/{name}", status_code=204, responses=documented(404))
 def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
+    """Remove a destination. Its pending deliveries are cancelled."""
+
     def removed(known: Destinations) -> Destinations:
         if known.pop(name, None) is None:
             raise Problem(404, "not_found", "The clinic has no destination of this name.")

@@ -15,6 +15,7 @@ router = APIRouter(prefix="/v1", tags=["PACS"])
 
 @router.get("/filter")
 def get_filter(store: StoreDep, key: Reader) -> Filter:
+    """The clinic's limits on what a PACS may have analysed."""
     return FILTER.get(store, key.clinic)
 
 

@@ -104,7 +104,8 @@ class _Parts:
         most = self._store.settings.max_files
         if len(self.arrivals) >= most:
             raise Problem(413, "too_many_files", f"One request may hold at most {most:,} instances.")
-        self.arrivals.append(Arrival(self._upload, self._wanted, self._study_uid))
+        previous = self.arrivals[-1] if self.arrivals else None
+        self.arrivals.append(Arrival(self._upload, self._wanted, self._study_uid, previous))
 
     def write(self, data: bytes) -> None:
         self.arrivals[-1].write(data)

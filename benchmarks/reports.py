@@ -1,0 +1,65 @@
+"""How long each report takes to render, from a result and its stored files.
+
+python -m benchmarks.reports
+"""
+
+import statistics
+import tempfile
+import timeit
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+import cv2
+
+from mandiscan.analysis import examine
+from mandiscan.options import Options
+from mandiscan.phantoms.cbct import draw_jaw
+from mandiscan.phantoms.cbct_series import write_series
+from mandiscan.phantoms.dicom import panoramic_dataset
+from mandiscan.phantoms.panoramic import draw_panoramic
+from mandiscan.reports import cbct_overlay, panoramic_overlay, wrapped
+from mandiscan.reports.pdf import render_pdf
+from mandiscan.reports.sources import source_headers
+from mandiscan.reports.sr import render_sr
+from mandiscan.reports.subject import Subject
+
+
+def renderers(path):
+    seen = examine([path], Options())
+    subject = Subject("benchmark", datetime.now(UTC), seen.header, seen.result)
+
+    def overlay():
+        if seen.evidence:
+            return cbct_overlay.draw_overlay(seen.evidence, seen.result)
+        return panoramic_overlay.draw_overlay(seen.image, seen.result)
+
+    def sources():
+        return source_headers([path], seen.header.study.series_uid)
+
+    png = overlay()
+    pdf = render_pdf(subject, png)
+    return {
+        "overlay.png": overlay,
+        "report.pdf, given the overlay": lambda: render_pdf(subject, png),
+        "sr.dcm": lambda: render_sr(subject, sources()),
+        "overlay.dcm, given the overlay": lambda: wrapped.render_secondary_capture(subject, sources(), png),
+        "report.dcm, given the PDF": lambda: wrapped.render_encapsulated_pdf(subject, sources(), pdf),
+    }
+
+
+@click.command()
+def main():
+    cv2.setNumThreads(0)  # as in a worker
+    with tempfile.TemporaryDirectory() as folder:
+        film, scan = Path(folder, "film.dcm"), Path(folder, "scan")
+        panoramic_dataset(draw_panoramic()).save_as(film, enforce_file_format=True)
+        write_series(draw_jaw(voxel_mm=0.25).volume, scan)
+        for title, path in (("Panoramic", film), (f"Scan of {len(list(scan.iterdir()))} slices", scan)):
+            click.echo(title)
+            for name, render in renderers(path).items():
+                click.echo(f"  {name:34}{1000 * statistics.median(timeit.repeat(render, number=1)):5.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
