@@ -3,6 +3,7 @@
 The lesions are cut in the scan's own voxels and grey values, and share no code with the phantoms'.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from scipy import ndimage
 from mandiscan.cbct.body import ARCH_MM, Body
 from mandiscan.cbct.grid import Array
 from mandiscan.cbct.landmarks import above_border_mm
+from mandiscan.cbct.pipeline import flatten_body
 from mandiscan.reading import read
 from mandiscan.reading.images import Volume
+from mandiscan.results.cbct import Region
 
-# The slices, counted from the lowest, that show the mandibular body with marrow in it.
-BODY_SLICES = {"vatech": range(3, 37), "jpeg-stack": range(64, 165), "ct-visible-human": range(6, 21)}
+# The number of each scan's lowest file, and the step to the next.
+SCANS = {"vatech": (100, -1), "jpeg-stack": (449, -1), "ct-visible-human": (1521, 1)}
 JPEG_VOXEL_MM = 0.25  # not stated; judged by the size of the jaw
 KINDS = ("dense marrow", "dense socket", "lysis", "lysis with breach", "diffuse sclerosis", "bone island")
 
@@ -57,12 +60,48 @@ def small_field(volume: Volume, centre: Array, diameter_mm: float) -> Volume:
     return axial(np.where(np.hypot(steps[:, None], steps) < reach, box, dark), volume.spacing_mm)
 
 
+def harsher_copies(volume: Volume) -> Iterator[Volume]:
+    """The same jaw as other scanners, postures and exports would give it."""
+    body = flatten_body(volume)
+    box = np.s_[
+        :, body.grid.rows.start : body.grid.rows.stop, body.grid.columns.start : body.grid.columns.stop
+    ]
+    for arch_mm, diameter_mm in ((0, 50), (0, 80), (-30, 50), (30, 50), (-45, 50), (42, 40)):
+        line, inside = site(body, arch_mm, 12)
+        yield small_field(volume, line[inside].mean(axis=0), diameter_mm)
+    step = max(1, round(0.5 / volume.spacing_mm[0]))
+    density = ndimage.uniform_filter(body.levels.density(volume.voxels[box].astype(np.float32)), step)
+    density, voxel_mm = density[::step, ::step, ::step], volume.spacing_mm[0] * step
+
+    def stored(values: Array) -> Volume:
+        return axial(np.rint(values * 1000).astype(np.int16), (voxel_mm,) * 3)
+
+    turns = [(15, (1, 2)), (-30, (1, 2)), (45, (1, 2))]
+    if len(density) * voxel_mm > 40:  # a thin stack would lose its jaw
+        turns += [(10, (0, 1)), (-10, (0, 1)), (20, (0, 1)), (8, (0, 2)), (-8, (0, 2))]
+    for degrees, axes in turns:
+        yield turned(stored(density), degrees, axes)
+    blurred = ndimage.gaussian_filter(density, 0.7 / voxel_mm)
+    noisy = density + np.random.default_rng(0).normal(0, 0.1, density.shape)
+    clipped = np.rint(density.clip(-0.3, 0.9) * 212) / 212  # 8 bits
+    bent = (density + 0.7).clip(0) ** 0.6
+    yield from map(
+        stored, (blurred, 2 * density - blurred, noisy, clipped, bent, density[::-1], density[..., ::-1])
+    )
+
+
 @dataclass(frozen=True)
 class Inserted:
     volume: Volume
     type: str
     centres_mm: dict[str, Array]  # for each side that has the lesion
     reach_mm: float  # how far from a centre a region's centre may be
+
+    def is_found_by(self, region: Region) -> bool:
+        centre_mm = self.centres_mm.get(region.side, np.inf)
+        return region.type == self.type and bool(
+            np.linalg.norm(np.subtract(region.centre_mm, centre_mm)) < self.reach_mm
+        )
 
 
 def site(body: Body, arch_mm: float, height_mm: float) -> tuple[Array, Array]:
@@ -76,8 +115,10 @@ def insert(body: Body, kind: str, rng: np.random.Generator) -> Inserted:
     """One lesion at a random place between the canine and the second molar."""
     volume, levels = body.grid.volume, body.levels
     spacing = np.array(volume.spacing_mm)
-    sign, size_mm = rng.choice([-1, 1]), rng.uniform(4, 6) if kind == "bone island" else rng.uniform(6, 11)
-    line, inside = site(body, sign * rng.uniform(14, 46), rng.uniform(9.5, 14))
+    sign, size_mm = rng.choice([-1, 1]), rng.uniform(4, 8) if kind == "bone island" else rng.uniform(6, 11)
+    line, inside = site(
+        body, sign * rng.uniform(14, 46), rng.uniform(9.5, 20 if kind == "bone island" else 14)
+    )
     centre = line[inside][-4] if kind == "lysis with breach" else line[inside].mean(axis=0)
     centres = {"left" if sign > 0 else "right": centre}
     radii_mm = np.full(3, size_mm / 2)

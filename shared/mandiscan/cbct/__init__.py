@@ -18,7 +18,6 @@ RAW_FEATURES = tuple(f"raw_{name}" for name in PAPER_FEATURES)
 CONTEXT_FEATURES = (
     "from_midline_mm",
     "above_border_mm",
-    "width_mm",
     "marrow",
     "marrow_around",
     "marrow_over_other_side",
@@ -26,6 +25,7 @@ CONTEXT_FEATURES = (
     "focus",
     "focus_width_mm",
     "focus_unrooted",
+    "focus_bulge",
     "missing_bone_mm",
     "void",
     "void_depth",

@@ -14,8 +14,10 @@ from mandiscan.cbct.segmentation import fill_bone
 # and most vertebrae have 0.14 or more.
 ROUGHEST = 0.11
 WIDTHS_MM = (5.5, 19)  # the hyoid is narrower
-CHIN_TURN = np.radians(48)  # within CHIN_MM of arch. A skull or a rib turns by 35 degrees at most
+CHIN_TURN = np.radians(45)  # within CHIN_MM of arch. A skull or a rib turns by 35 degrees at most
 CHIN_MM = 40
+BREACH_STEPS = 8
+HOOK_LINES = 4  # a centreline hooks toward the corner of a cut end
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,15 @@ class Band:
         return self.arch.plates()
 
     @cached_property
-    def roughness(self) -> float:
-        """How much the plates' density changes over 2 mm. Cortex is even; teeth come and go."""
+    def steps(self) -> Array:
+        """How much the plates' density changes over each 2 mm, as a share of their mean, smallest first."""
         plates = (self.plates[:, 1:] + self.plates[:, :-1]) / 2
-        return float(np.abs(plates[:, 2:] - plates[:, :-2]).mean() / max(plates.mean(), 1e-6))
+        return np.sort(np.abs(plates[:, 2:] - plates[:, :-2]), axis=None) / max(plates.mean(), 1e-6)  # type: ignore[no-any-return]
+
+    @property
+    def roughness(self) -> float:
+        """Cortex is even; teeth come and go."""
+        return float(self.steps.mean())
 
     @cached_property
     def heading(self) -> Array:
@@ -57,18 +64,26 @@ class Band:
             and self.roughness < ROUGHEST
         )
 
+    @property
+    def is_body_but_for_a_defect(self) -> bool:
+        """The same, with a gap and the two edges of a breach forgiven."""
+        widths = self.arch.width_mm
+        even = self.steps[: -min(BREACH_STEPS, len(self.steps) // 12)].mean() < 0.88 * ROUGHEST
+        return bool(even and (widths > 0).mean() > 0.8 and np.median(widths) >= WIDTHS_MM[0])
+
     def chin(self) -> int | None:
         """The line where the arch bends most, if it bends as a chin does and toward the front."""
-        reach = min(round(CHIN_MM / LINE_STEP_MM), len(self.heading) - 1)
-        turns = self.heading[reach:] - self.heading[:-reach]
-        if turns.max() < CHIN_TURN or np.ptp(self.heading) > np.radians(205):
+        heading = self.heading[HOOK_LINES:-HOOK_LINES]
+        reach = min(round(CHIN_MM / LINE_STEP_MM), len(heading) - 1)
+        turns = heading[reach:] - heading[:-reach]
+        if turns.max() < CHIN_TURN or np.ptp(heading) > np.radians(205):
             return None
-        steps = np.arange(len(self.heading))
+        steps = np.arange(len(heading))
         near = np.abs(steps - turns.argmax() - reach / 2) < reach * 0.7
-        index = round(np.average(steps, weights=np.maximum(np.gradient(self.heading), 0) ** 2 * near))
+        index = round(np.average(steps, weights=np.maximum(np.gradient(heading), 0) ** 2 * near))
         # The jaw also bends where it meets the ramus, but less, and there it runs from front to back.
-        whole = self.heading[-4] - self.heading[3] > 2 * CHIN_TURN - 0.3 and 15 < index < len(steps) - 15
-        return index if np.cos(self.heading[index]) > (-0.3 if whole else 0.65) else None
+        whole = heading[-1] - heading[0] > np.radians(80) and 12 < index < len(steps) - 12
+        return index + HOOK_LINES if np.cos(heading[index]) > (-0.3 if whole else 0.7) else None
 
 
 def trace_band(density: Array, piece: Array, mm_per_px: float) -> Band | None:

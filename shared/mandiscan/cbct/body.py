@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -10,8 +12,8 @@ from mandiscan.cbct.band import Band, trace_band
 from mandiscan.cbct.centreline import LINE_STEP_MM, at_lengths, tangents
 from mandiscan.cbct.grid import Array, Grid
 from mandiscan.cbct.lines import Arch, flatten, perpendicular_lines
-from mandiscan.cbct.locate import Seed
-from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, depth_mm, field_of_view
+from mandiscan.cbct.locate import TALLEST_MM, Seed
+from mandiscan.cbct.segmentation import Levels, bone_pieces, cancel_background, field_of_view
 from mandiscan.errors import Refusal
 from mandiscan.reading.images import Volume
 
@@ -19,9 +21,10 @@ MM_PER_PX = 0.5
 SLAB_MM = 1.0
 # Places on the arch, from the midline and positive on the patient's left. The ramus begins near 60 mm.
 ARCH_MM = np.arange(-72, 73) * LINE_STEP_MM
-TALLEST_MM = 29  # from the lowest point of the jaw: above that, the front teeth leave the bone
+JAW_BOX_MM = np.array([[-70, -30], [70, 90]])  # round the chin
 LONGEST_DEFECT_MM = 12  # of slices that do not look like the body, between slices that do
-TEETH_MM = 8  # how far above the body teeth are looked for
+CHIN_DRIFT_MM = 14  # how far the front of the arch moves between the border and the roots
+TEETH_MM = 6  # how far above the body teeth are looked for
 
 
 @dataclass(frozen=True)
@@ -37,91 +40,86 @@ class Body:
     in_field: Array  # the scan goes on past the bone at both ends of the line
     above: Array  # (slabs, places, samples) densities on the top slab's lines, in the slabs over it
     has_chin: bool
-    has_floor: bool  # the scan goes on below the jaw
+
+    @property
+    def has_floor(self) -> bool:
+        """The scan goes on below the jaw."""
+        return self.slabs.start > 0
 
 
 def follow_body(volume: Volume, seed: Seed, on_progress: Callable[[float], None]) -> Body:
-    chin = seed.centreline[seed.anchor]
-    reach = np.array([[-70, -30], [70, 90]]) + chin
-    box = np.array(
-        [np.minimum(seed.centreline.min(0) - 25, reach[0]), np.maximum(seed.centreline.max(0) + 25, reach[1])]
-    )
-    grid = Grid.over(volume, MM_PER_PX, SLAB_MM, box)
-    corner = np.array([grid.columns.start, grid.rows.start]) * volume.spacing_mm[:0:-1] + MM_PER_PX / 2
-    anchor, direction = chin - corner, tangents(seed.centreline)[seed.anchor]
-    start = min(seed.slice // grid.per_slab, len(grid) - 1)
-    images: dict[int, Array] = {}
+    corners = np.r_[seed.centreline - 25, seed.centreline + 25, seed.centreline[seed.anchor] + JAW_BOX_MM]
+    grid = Grid.over(volume, MM_PER_PX, SLAB_MM, np.array([corners.min(axis=0), corners.max(axis=0)]))
+    guide = grid.to_pixels(seed.centreline / volume.spacing_mm[:0:-1] - 0.5) * MM_PER_PX
 
-    def image(index: int) -> Array:
-        if index not in images:
-            images[index] = seed.levels.density(grid.slab(index))
-            on_progress(min(1, len(images) * grid.slab_mm / (TALLEST_MM + TEETH_MM)))
-        return images[index]
+    @cache
+    def image(slab: int) -> Array:
+        on_progress(min(1, image.cache_info().currsize * grid.slab_mm / (TALLEST_MM + TEETH_MM)))
+        return seed.levels.density(grid.slab(slab))
 
-    def follow(indices: range, known: Array) -> dict[int, Band]:
-        bands = {}
-        for index in indices:
-            band = _band_over(cancel_background(image(index)), known)
-            if band is None:
-                break
-            bands[index], known = band, band.mask
-        return bands
-
-    known = np.zeros(image(start).shape, bool)
-    columns, rows = np.clip((seed.centreline - corner) / MM_PER_PX, 0, grid.size_px - 1).astype(int).T
-    known[rows, columns] = True
-    first = _band_over(cancel_background(image(start)), _widened(known))
-    if first is None:
-        raise Refusal("no_mandibular_body", "The body of the mandible could not be traced in this scan.")
-    tallest = int(TALLEST_MM / grid.slab_mm)
-    bands = follow(range(start - 1, max(start - tallest, -1), -1), first.mask) | {start: first}
-    lowest = min(bands)
-    bands |= follow(range(start + 1, min(lowest + tallest, len(grid))), first.mask)
-    top = start
-    for index in range(start + 1, max(bands) + 1):
-        near_anchor = np.hypot(*(bands[index].centreline - anchor).T).min() < 14
-        if bands[index].is_corticated and near_anchor and (index - top) * grid.slab_mm <= LONGEST_DEFECT_MM:
-            top = index
-
-    slabs = range(lowest, top + 1)
-    places = [_places(bands[index].centreline, anchor, direction) - seed.anchor_arch_mm for index in slabs]
-    lines = np.stack(
-        [
-            perpendicular_lines(at_lengths(bands[index].centreline, along))
-            for index, along in zip(slabs, places, strict=True)
-        ]
-    )
-    arches = [
-        Arch.cut(image(index), bands[index].mask, cut, MM_PER_PX)
-        for index, cut in zip(slabs, lines, strict=True)
-    ]
-    lengths = np.array([(len(bands[index].centreline) - 1) * LINE_STEP_MM for index in slabs])
-    over = range(top, min(top + 1 + round(TEETH_MM / grid.slab_mm), len(grid)))
+    bands = _trace_slabs(grid, image, min(seed.slice // grid.per_slab, len(grid) - 1), guide, seed.anchor)
+    slabs = range(min(bands), max(bands) + 1)
+    lines, arches, traced, in_field = [], [], [], []
+    for slab in slabs:
+        centreline = bands[slab].centreline
+        lengths_mm = _anchor_length_mm(centreline, guide, seed.anchor) - seed.anchor_arch_mm + ARCH_MM
+        lines.append(perpendicular_lines(at_lengths(centreline, lengths_mm)))
+        arches.append(Arch.cut(image(slab), bands[slab].mask, lines[-1], MM_PER_PX))
+        traced.append((lengths_mm >= 0) & (lengths_mm <= (len(centreline) - 1) * LINE_STEP_MM))
+        in_field.append(_in_field(image(slab), lines[-1], arches[-1]))
+    over = range(slabs[-1], min(slabs.stop + round(TEETH_MM / grid.slab_mm), len(grid)))
     return Body(
         grid=grid,
         levels=seed.levels,
         slabs=slabs,
-        lines=lines,
+        lines=np.stack(lines),
         arch=Arch(np.stack([arch.density for arch in arches]), np.stack([arch.inside for arch in arches])),
-        traced=(np.array(places) >= 0) & (np.array(places) <= lengths[:, None]),
-        in_field=np.stack([_in_field(image(i), lines[n], arches[n]) for n, i in enumerate(slabs)]),
-        above=np.stack([flatten(image(index), lines[-1], MM_PER_PX) for index in over])[1:],
+        traced=np.stack(traced),
+        in_field=np.stack(in_field),
+        above=np.stack([flatten(image(slab), lines[-1], MM_PER_PX) for slab in over])[1:],
         has_chin=seed.has_chin,
-        has_floor=lowest > 0,
     )
 
 
-def _in_field(density: Array, lines: Array, arch: Arch) -> Array:
-    near_bone = ndimage.maximum_filter1d(arch.inside, 7, axis=-1)
-    return ((flatten(field_of_view(density), lines, MM_PER_PX) > 0.5) | ~near_bone).all(axis=-1)  # type: ignore[no-any-return]
+def _trace_slabs(
+    grid: Grid, image: Callable[[int], Array], start: int, guide: Array, anchor: int
+) -> dict[int, Band]:
+    """The band of each slab, from the lower border to the last slab that is still the body."""
+    near_guide = np.zeros(image(start).shape, np.uint8)
+    cv2.polylines(near_guide, [(guide / MM_PER_PX).astype(np.int32)], False, 1, round(12 / MM_PER_PX))
+    first = _band_over(image(start), near_guide > 0)
+    if first is None:
+        raise Refusal("no_mandibular_body", "The body of the mandible could not be traced in this scan.")
+    bands = {start: first}
 
+    def follow(way: int, stop: int) -> None:
+        # The threshold adapts to the last slab's cortex, which fades from the border to the teeth.
+        cortex = 1.0
+        for slab in range(start + way, stop, way):
+            band = _band_over(image(slab) / cortex, bands[slab - way].mask)
+            if band is None:
+                return
+            bands[slab] = band
+            cortex = float(np.clip(cortex * np.median(band.plates.mean(axis=0)), 0.7, 1))
 
-def _widened(mask: Array) -> Array:
-    return depth_mm(~mask, MM_PER_PX) < 6  # type: ignore[no-any-return]
+    tallest = int(TALLEST_MM / grid.slab_mm)
+    follow(-1, max(start - tallest, -1))
+    follow(1, min(min(bands) + tallest, len(grid)))
+    top = start
+    for slab in range(start + 1, max(bands) + 1):
+        has_front = np.hypot(*(bands[slab].centreline - guide[anchor]).T).min() < CHIN_DRIFT_MM
+        if (
+            bands[slab].is_body_but_for_a_defect
+            and has_front
+            and (slab - top) * grid.slab_mm <= LONGEST_DEFECT_MM
+        ):
+            top = slab
+    return {slab: band for slab, band in bands.items() if slab <= top}
 
 
 def _band_over(density: Array, known: Array) -> Band | None:
     """The band of all the bone that lies on the neighbouring slab's: a defect may have cut it in pieces."""
+    density = cancel_background(density)
     labels, _ = bone_pieces(density, MM_PER_PX)
     shared = np.bincount(labels[known], minlength=labels.max() + 1)
     joined = shared > 0.2 * np.bincount(labels.ravel())
@@ -129,10 +127,15 @@ def _band_over(density: Array, known: Array) -> Band | None:
     return trace_band(density, joined[labels], MM_PER_PX) if joined.any() else None
 
 
-def _places(centreline: Array, anchor: Array, direction: Array) -> Array:
-    """The lengths along a centreline of `ARCH_MM`, counted from where it crosses the anchor's line."""
-    lengths = np.arange(-60, len(centreline) + 60) * LINE_STEP_MM
-    offsets = at_lengths(centreline, lengths) - anchor
-    ahead = offsets @ direction
-    nearest = np.argmin(np.abs(ahead) + 0.3 * np.hypot(*offsets.T))
-    return lengths[nearest] - ahead[nearest] + ARCH_MM  # type: ignore[no-any-return]
+def _anchor_length_mm(centreline: Array, guide: Array, anchor: int) -> float:
+    """How far along a centreline, run on past its ends, it crosses the guide's perpendicular at `anchor`."""
+    lengths_mm = np.arange(-60, len(centreline) + 60) * LINE_STEP_MM
+    offsets = at_lengths(centreline, lengths_mm) - guide[anchor]
+    ahead_mm = offsets @ tangents(guide)[anchor]
+    nearest = np.argmin(np.abs(ahead_mm) + 0.3 * np.hypot(*offsets.T))
+    return float(lengths_mm[nearest] - ahead_mm[nearest])
+
+
+def _in_field(density: Array, lines: Array, arch: Arch) -> Array:
+    near_bone = ndimage.maximum_filter1d(arch.inside, 7, axis=-1)
+    return ((flatten(field_of_view(density), lines, MM_PER_PX) > 0.5) | ~near_bone).all(axis=-1)  # type: ignore[no-any-return]

@@ -25,7 +25,6 @@ def context_features(body: Body, height_mm: Array, judged: Array) -> dict[str, A
         # Past these limits, more makes no difference.
         "from_midline_mm": np.broadcast_to(np.minimum(np.abs(ARCH_MM), 45), judged.shape),
         "above_border_mm": np.minimum(height_mm, 20),
-        "width_mm": np.minimum(arch.width_mm, 11),
         "marrow": marrow,
         "marrow_around": filters.average(marrow, 3, 6),
         "marrow_over_other_side": marrow - mirrored,

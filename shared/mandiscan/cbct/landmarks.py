@@ -11,6 +11,7 @@ from mandiscan.cbct.segmentation import BONE_DENSITY
 
 BORDER_MM = (4, 8.5)  # the solid lower border is dense in everyone; its height is found within these limits
 CREST_MM = 3  # the same at the top of a ridge
+HIGHEST_MM = 24  # over the border: the necks of the back teeth may be this low
 END_MM = 4  # of arch next to a cut end, the edge of the field, or metal
 BODY_MM = 64  # along the arch from the midline: the ramus lies beyond
 BORDER_SLOPE = 0.3  # how a lower border usually rises along the arch
@@ -81,6 +82,7 @@ def judged_lines(body: Body, height_mm: Array) -> Array:
         body.traced
         & (_from_ends_mm(has_bone(body) & body.in_field) > END_MM)
         & (height_mm >= border_height_mm(body, height_mm))
+        & (height_mm <= HIGHEST_MM)
         & (below_crest_mm(body) >= CREST_MM)
         & ~near_metal(body)
         & (np.abs(ARCH_MM) <= BODY_MM)

@@ -1,7 +1,7 @@
 """Find the one slice that is most surely mandibular body. The paper chose its slices by hand."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from mandiscan.cbct.band import ROUGHEST, Band, trace_band
 from mandiscan.cbct.centreline import tangents
 from mandiscan.cbct.grid import Array, Grid
-from mandiscan.cbct.lines import MIDDLE, flatten
+from mandiscan.cbct.lines import flatten
 from mandiscan.cbct.segmentation import (
     AIR_DENSITY,
     Levels,
@@ -24,6 +24,7 @@ from mandiscan.reading.images import Volume
 SEARCH_MM_PER_PX = 1.0
 SEARCH_STEP_MM = 2.0
 SHORTEST_MM = 24
+TALLEST_MM = 29  # from the lowest point of the jaw: above that, the front teeth leave the bone
 # With no chin in view, the direction of the arch at its front end tells how far that is from the midline.
 FRONT_DEGREES, FRONT_ARCH_MM = (0, 25, 45, 60, 75), (1, 10, 22, 33, 42)
 
@@ -37,14 +38,14 @@ class Seed:
     centreline: Array
     anchor: int  # the line from which places on the arch are counted
     anchor_arch_mm: float  # 0 if that line is the midline
-    upside_down: bool = False
 
     @property
     def has_chin(self) -> bool:
         return self.anchor_arch_mm == 0
 
 
-def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
+def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> list[Seed]:
+    """The best slice first, then every slice found of the same jaw, from the lowest."""
     grid = Grid.over(volume, SEARCH_MM_PER_PX, slab_mm=0)
     step = max(1, int(SEARCH_STEP_MM / grid.slab_mm))
     found: list[tuple[Band, Seed]] = []
@@ -59,7 +60,13 @@ def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> Seed:
                 found.append((band, seed))
     if found:
         best = max(found, key=lambda each: _merit(*each))[1]
-        return replace(best, upside_down=_is_upside_down([b for b, seed in found if seed.has_chin]))
+        return [best] + [
+            seed
+            for _, seed in found
+            if seed.has_chin == best.has_chin
+            and abs(seed.slice - best.slice) * grid.slab_mm < TALLEST_MM
+            and np.hypot(*(seed.centreline[seed.anchor] - best.centreline[best.anchor])) < TALLEST_MM / 2
+        ]
     if bone_seen:
         raise Refusal(
             "no_mandibular_body",
@@ -75,17 +82,6 @@ def _merit(band: Band, seed: Seed) -> float:
     """No other bone in a head is so dense, so even and so long."""
     length = min(len(band.centreline), 110) * (1 if seed.has_chin else 0.5)
     return (seed.levels.cortex - seed.levels.soft) * (ROUGHEST + 0.06 - band.roughness) * length
-
-
-def _is_upside_down(arches: list[Band]) -> bool:
-    """Whether the short, solid arches of the lower border come last."""
-    if len(arches) < 4:
-        return False
-    first, last = (
-        np.mean([(len(b.centreline), np.median(b.arch.density[:, MIDDLE])) for b in bands], axis=0)
-        for bands in (arches[:2], arches[-2:])
-    )
-    return bool(last[0] < 0.8 * first[0] and last[1] > first[1] + 0.2)
 
 
 def _bands(grey: Array) -> Iterator[tuple[Band, Levels]]:

@@ -18,7 +18,8 @@ def signs_of_lysis(arch: Arch, filters: Filters) -> dict[str, Array]:
     void = filters.average(cubes.min(axis=-1, where=arch.marrow, initial=0.6), 0.7, 0.7).clip(0)
     hollow = np.clip(1.5 - filters.blur(arch.density, 0.5, 0.7, 0.3) / HOLLOW_DENSITY, 0, 1) * arch.inside
     hollow_share = filters.average(hollow.sum(axis=-1) * SAMPLE_MM / width_mm, 0.7, 0.7)
-    bone = arch.density.clip(0) * arch.inside * SAMPLE_MM
+    in_plate = np.minimum(*arch.depths_mm) < PLATE_MM
+    bone = arch.density.clip(0, np.where(in_plate, 2, USUAL_MARROW + 0.1)) * arch.inside * SAMPLE_MM
     mass_mm = filters.average(bone.sum(axis=-1), 1, 1)
     plates_mm = (filters.average(bone.sum(axis=-1, where=d < PLATE_MM), 0.7, 0.7) for d in arch.depths_mm)
     plate_loss = np.maximum(*map(filters.loss, plates_mm))

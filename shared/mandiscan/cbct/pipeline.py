@@ -1,7 +1,6 @@
 """From a volume to its result, by the steps of the Ege University paper."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from mandiscan.cbct.gather import gather_evidence
 from mandiscan.cbct.locate import locate_body
 from mandiscan.cbct.regions import find_regions
 from mandiscan.cbct.table import LineTable, tabulate
+from mandiscan.cbct.upright import set_upright
 from mandiscan.cbct.verdict import cautions, diagnose, measure_coverage
 from mandiscan.classify.catalogue import built_in_model
 from mandiscan.classify.model import Model
@@ -38,7 +38,7 @@ def analyse_scan(
     body = flatten_body(volume, on_progress)
     table = tabulate(body)
     scores = table.as_map(model.scores(table.columns(model.feature_names)))
-    found = find_regions(body, table, scores, model.threshold)
+    found = find_regions(table, scores, model.threshold)
     on_progress(0.9)
 
     regions = [each.region for each in found]
@@ -91,29 +91,11 @@ def flatten_body(volume: Volume, on_progress: Callable[[float], None] = lambda s
             f"By its stated pixel size this scan is {sides_mm[1]:.0f} by {sides_mm[0]:.0f} mm, which is no scan "
             "of a jaw. Export the series again from the scanner.",
         )
-    seed = locate_body(volume, lambda share: on_progress(0.35 * share))
-    if seed.upside_down:
-        volume, seed = _turned_over(volume), replace(seed, slice=len(volume.voxels) - 1 - seed.slice)
+    volume, seed = set_upright(volume, locate_body(volume, lambda share: on_progress(0.35 * share)))
     body = follow_body(volume, seed, lambda share: on_progress(0.35 + 0.4 * share))
     if any(index // body.grid.per_slab in body.slabs for index in volume.missing_slices):
         raise Refusal("missing_slices", "Slices through the jaw are missing. Send the whole series again.")
     return body
-
-
-def _turned_over(volume: Volume) -> Volume:
-    last = len(volume.voxels) - 1
-    reverse = np.diag([-1.0, 1, 1, 1])
-    reverse[0, 3] = last
-    detail = (
-        "The slices ran from head to feet, against the files' account. Check left and right on the overlay."
-    )
-    return replace(
-        volume,
-        voxels=volume.voxels[::-1],
-        to_patient_mm=volume.to_patient_mm @ reverse,
-        missing_slices=tuple(last - index for index in volume.missing_slices),
-        warnings=(*volume.warnings, Caution(code="upside_down", detail=detail)),
-    )
 
 
 def _background_score(scores: np.ndarray, threshold: float) -> float:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from mandiscan.cbct.body import ARCH_MM, Body
+from mandiscan.cbct.body import ARCH_MM
 from mandiscan.cbct.centreline import LINE_STEP_MM
 from mandiscan.cbct.grid import Array
 from mandiscan.cbct.lysis import USUAL_MARROW
@@ -14,6 +14,8 @@ from mandiscan.cbct.table import LineTable
 from mandiscan.results.cbct import Region
 
 SMALLEST_MM2 = 1.5  # of arch by height, each line weighted from 0 at the threshold to 1 at the top score
+# The symphysis has struts, canals and hollows of its own, so a region there must be larger.
+SYMPHYSIS_MM, SYMPHYSIS_WEIGHT = 8, 0.2
 FRINGE = 0.85  # of the threshold: lines that score this much belong to a region that they touch
 JOIN_MM = 5  # suspect lines of one type that are this close are one region
 BOTH_SIDES_MM = 10  # a region that reaches this far on both sides of the midline is reported once for each
@@ -27,12 +29,13 @@ class Found:
     lines: Array  # (slabs, places) mask
 
 
-def find_regions(body: Body, table: LineTable, scores: Array, threshold: float) -> list[Found]:
+def find_regions(table: LineTable, scores: Array, threshold: float) -> list[Found]:
     """`scores` is (slabs, places). The most suspect region comes first."""
-    slab_mm = body.grid.slab_mm
+    slab_mm = table.slab_mm
     # A single slice stands for as much height as a small region has.
     line_mm2 = LINE_STEP_MM * max(slab_mm, 2 / table.judged.any(axis=1).sum())
     excess_mm2 = np.nan_to_num(scores - threshold) / max(1 - threshold, 1e-6) * line_mm2
+    excess_mm2[:, np.abs(ARCH_MM) <= SYMPHYSIS_MM] *= SYMPHYSIS_WEIGHT
     dense = _is_dense(table)
     reach = np.ones((round(JOIN_MM / slab_mm) | 1, round(JOIN_MM / LINE_STEP_MM) | 1), bool)
     found = []

@@ -21,13 +21,17 @@ def signs_of_sclerosis(arch: Arch, above: Array, filters: Filters) -> dict[str, 
     # A thick plate runs on along the arch. A focus stands out from its neighbours at the same depth.
     focus = np.minimum(filters.dip(-inward), STRONGEST_PROMINENCE) * np.interp(inward, DENSE, (0, 1))
     teeth = _teeth_in(above) if len(above) else _roots_in((smooth * arch.marrow)[-1].max(axis=-1), filters)
-    rooted = arch.inward(_rooted(smooth * (np.minimum(*arch.depths_mm) >= 2), teeth))[..., deep]
+    solid = smooth * (np.minimum(*arch.depths_mm) >= 2)
+    # Roots taper. What is thicker than the root over it has grown onto that root.
+    thick = ndimage.minimum_filter(smooth, filters.size(0, 2, 2)) * (solid > 0)
+    unrooted, bulge = (arch.inward(each - _rooted(each, teeth))[..., deep] for each in (solid, thick))
     core = ndimage.minimum_filter(smooth, filters.size(2, 4, 3))
     return {
         "dense_core": (core * arch.marrow).max(axis=-1),
         "focus": focus.max(axis=(-2, -1)),
         "focus_width_mm": focus.sum(axis=(-2, -1)) / STRONGEST_PROMINENCE * filters.steps_mm[2],
-        "focus_unrooted": np.minimum(inward - rooted, focus).max(axis=(-2, -1)),
+        "focus_unrooted": np.minimum(unrooted, focus).max(axis=(-2, -1)),
+        "focus_bulge": np.minimum(bulge, focus).max(axis=(-2, -1)),
     }
 
 

@@ -21,9 +21,11 @@ FEWEST_LINES = 10
 class LineTable:
     """One row for each judged line, in the order of `np.nonzero(judged)`."""
 
+    slab_mm: float
     judged: Array  # (slabs, places) of the body
     height_mm: Array  # (slabs, places) over the lower border
     points_mm: Array  # (lines, 3): each line's middle in DICOM patient coordinates
+    across_mm: Array  # (lines, 3): the 6 mm from there along the line, toward the cheek
     features: Array  # (lines, features), in the order of FEATURE_NAMES
 
     def columns(self, names: Sequence[str]) -> Array:
@@ -51,9 +53,12 @@ def tabulate(body: Body) -> LineTable:
     context = {name: values[judged] for name, values in context_features(body, height_mm, judged).items()}
     columns = statistics | context | in_grey_values(statistics, body.levels)
     slabs = np.nonzero(judged)[0] + body.slabs.start
+    middles, ends = (body.grid.to_patient_mm(slabs, body.lines[:, :, MIDDLE + n][judged]) for n in (0, 12))
     return LineTable(
+        body.grid.slab_mm,
         judged,
         height_mm,
-        body.grid.to_patient_mm(slabs, body.lines[:, :, MIDDLE][judged]),
+        middles,
+        ends - middles,
         np.stack([columns[name] for name in FEATURE_NAMES], axis=1).astype(np.float32),
     )

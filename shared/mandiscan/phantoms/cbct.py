@@ -49,7 +49,7 @@ def draw_jaw(
     x, y = np.meshgrid(x - FIELD_MM[2] / 2, y)
     arch, across = _arch_coordinates(rng, x, y)
     near = (np.abs(across) < 13) & (np.abs(arch) < 86)
-    pitch, roll = rng.uniform(0.05, 0.42), rng.uniform(-0.06, 0.06)
+    pitch, roll = rng.uniform(-0.03, 0.42), rng.uniform(-0.06, 0.06)
     height = (z[:, None] - 7 - pitch * (y[near] - 18) - roll * x[near]) / float(np.hypot(1, pitch))
     jaw, labels = draw_mandible(rng, Places(arch[near], across[near], height), cortex_mm, (*lesions,), teeth)
 

@@ -121,7 +121,11 @@ def draw_mandible(
     pocket = _bump(along - uniform(32, 46), uniform(5, 10)) * _bump(height - uniform(9, 14), uniform(4, 7))
     level *= 1 - np.minimum(pocket * np.where(places.arch > 0, *uniform(0, 1.1) * uniform(0.7, 1.2, 2)), 0.85)
     level += uniform(0.03, 0.33) * ramp(height - crest + 12, 8) * ramp(58 - along, 10)  # round the roots
-    level += uniform(0.1, 0.6) * _bump(along, uniform(1.5, 6)) * ramp(uniform(9, 16) - height, 8)  # symphysis
+    level += (
+        uniform(0.1, 0.6)
+        * _bump(places.arch - uniform(-3, 3), uniform(1.5, 6))
+        * ramp(uniform(9, 16) - height, 8)
+    )  # symphysis
     level *= 1 + uniform(0.08, 0.2) * _texture(rng, places, 6)
     level = np.minimum(level, 0.66 + 0.25 * _bump(along, 5)) + uniform(-0.04, 0.04)
     trabeculae = _texture(rng, places, uniform(0.9, 1.4))

@@ -21,7 +21,7 @@ from mandiscan.phantoms.cbct_anatomy import FAINT
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)
-C, GAMMA, THRESHOLD = 3.0, 0.02, 0.65
+C, GAMMA, THRESHOLD = 2.0, 0.025, 0.63
 ROWS = 1200  # of each class in the first fit; each later one adds the healthy lines that fooled the last
 
 
@@ -42,14 +42,14 @@ def random_lesions(rng: np.random.Generator) -> list[Lesion]:
         return [Lesion("sclerotic", side * middle, uniform(16, 30), 11, 0, length, density) for side in sides]
     lesions = []
     for place in rng.permutation([-1, 1])[0] * (np.array([-44, -16, 14, 44]) + uniform(-9, 9, 4)):
-        height, kind = uniform(8, 17), rng.random()
-        if kind < 0.3:  # a bone island
+        height, kind = uniform(8, 19), rng.random()
+        if kind < 0.36:  # a bone island
             lesions.append(
                 Lesion(
                     "sclerotic", place, uniform(4, 7), height, uniform(-2.5, 2.5), None, uniform(0.75, 1.1)
                 )
             )
-        elif kind < 0.55:
+        elif kind < 0.58:
             size = uniform(6, 14)
             lesions.append(
                 Lesion("sclerotic", place, size, height, uniform(-1, 1), uniform(6, 14), uniform(0.65, 1.05))
@@ -96,7 +96,7 @@ def labelled_lines(phantom: Phantom) -> Lines:
     return Lines(table.columns(FEATURES)[kept], lesion[table.judged][kept])
 
 
-def _lines_of(seed: int) -> Lines:
+def lines_of(seed: int) -> Lines:
     return labelled_lines(degraded(random_phantom(seed), seed))
 
 
@@ -139,6 +139,6 @@ def build_model(jaws: list[Lines]) -> Model:
 
 
 if __name__ == "__main__":
-    build_model(list(in_parallel(_lines_of, SEEDS, progress=True))).save(
+    build_model(list(in_parallel(lines_of, SEEDS, progress=True))).save(
         SHIPPED_FOLDER / f"{DEFAULTS['cbct']}.json"
     )
