@@ -142,6 +142,7 @@ def listing(service, image):
     empty = service.store.redis.info("memory")["used_memory"]
     for numbers in (range(100), range(100, 100_000)):
         store_analyses(service.store, clinic.name, numbers, like=id)
+        client.connection.close()  # it has been idle for minutes
         medians = {
             name: statistics.median(times_ms(lambda path=path: client.ask("GET", path), 100))
             for name, path in queries.items()

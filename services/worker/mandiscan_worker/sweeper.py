@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 BEAT_S = 2
 RETRY_S = 3
+# Leases run out while Redis is away. Jobs that are alive get this long to renew theirs.
+RENEWAL_S = 1
 
 
 class Sweeper:
@@ -31,13 +33,14 @@ class Sweeper:
         self.next_beat = 0.0
 
     def run(self) -> None:
+        self.store.wait_for_redis()
         while True:
-            self.store.wait_for_redis()
             try:
                 self._run_while_connected()
             except (RedisError, Unavailable):
                 log.warning("sweeper lost Redis")
-                time.sleep(0.2)
+                self.store.wait_for_redis()
+                time.sleep(RENEWAL_S)
 
     def _run_while_connected(self) -> None:
         transact(self.store, _schedule_standing)

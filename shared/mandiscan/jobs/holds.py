@@ -66,11 +66,12 @@ def tidy(store: Store, folder: str) -> float | None:
         return float(writing_ms / 1000)
     held = set(store.redis.hkeys(f"holds:{folder}"))
     with storage_faults():
-        if held:
+        if whole_folder(folder).name in held:
+            used = sum(store.storage.sizes(folder).values())
+        elif held:
             sizes = store.storage.sizes(folder)
-            unheld = set() if whole_folder(folder).name in held else sizes.keys() - held
-            store.storage.remove(sorted(unheld))
-            used = sum(size for name, size in sizes.items() if name not in unheld)
+            store.storage.remove(folder, sorted(sizes.keys() - held))
+            used = sum(size for name, size in sizes.items() if name in held)
         else:
             store.storage.remove_folder(folder)
             used = 0

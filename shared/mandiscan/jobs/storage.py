@@ -106,7 +106,7 @@ class Folder:
                     found[f"{folder}/{entry.name}"] = entry.stat().st_size
         return found
 
-    def remove(self, names: Sequence[str]) -> None:
+    def remove(self, folder: str, names: Sequence[str]) -> None:
         for name in names:
             (self.root / name).unlink(missing_ok=True)
 
@@ -132,7 +132,7 @@ class Bucket:
         self.root = f"{url.removeprefix('s3://').rstrip('/')}/{LAYOUT}"
         self.bucket = self.root.partition("/")[0]
         # With the default retries, an upload would wait a minute to hear that the store is down.
-        limits = {"connect_timeout": 2, "read_timeout": 20, "retries": {"total_max_attempts": 1}}
+        limits = {"connect_timeout": 2, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
         self.s3: Any = S3FileSystem(
             use_listings_cache=False,
             skip_instance_cache=True,
@@ -157,8 +157,7 @@ class Bucket:
         file.close()
 
     def abandon(self, file: Any) -> None:
-        file.closed = True  # else its finaliser would store the part that has arrived
-        file.discard()
+        file.closed = True  # or its finaliser would store what has arrived; `remove` drops the blocks
 
     def commit_folder(self, folder: str) -> None:
         """An object is durable once its PUT has returned."""
@@ -175,19 +174,20 @@ class Bucket:
         found = self.s3.find(f"{self.root}/{folder}/", detail=True)
         return {path.removeprefix(f"{self.root}/"): about["size"] for path, about in found.items()}
 
-    def remove(self, names: Sequence[str]) -> None:
+    def remove(self, folder: str, names: Sequence[str]) -> None:
+        """Remove these files of a folder that nobody is writing to, and any that were never finished."""
         if names:
             self.s3.rm([f"{self.root}/{name}" for name in names])
-
-    def remove_folder(self, folder: str) -> None:
-        self.remove(list(self.sizes(folder)))
-        # The blocks of a large file whose writer was killed are kept, unlisted, until they are aborted.
+        # The blocks of an unfinished file are kept, unlisted, until they are aborted.
         prefix = f"{self.root}/{folder}/".partition("/")[2]
         found = self.s3.call_s3("list_multipart_uploads", Bucket=self.bucket, Prefix=prefix)
         for part in found.get("Uploads", []):
             self.s3.call_s3(
                 "abort_multipart_upload", Bucket=self.bucket, Key=part["Key"], UploadId=part["UploadId"]
             )
+
+    def remove_folder(self, folder: str) -> None:
+        self.remove(folder, list(self.sizes(folder)))
 
     @contextmanager
     def local_paths(self, names: Sequence[str]) -> Iterator[list[Path]]:

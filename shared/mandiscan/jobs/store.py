@@ -4,7 +4,7 @@ import logging
 import time
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote, urlsplit
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
@@ -26,11 +26,13 @@ def redis_url(settings: Settings) -> str:
 
 
 def broker_url(settings: Settings) -> str:
-    """The same server, as Celery spells it."""
+    """The same server, as Celery spells it. TLS is set apart from the address."""
     url = redis_url(settings)
     if url.startswith("unix://"):
         return url.replace("unix://", "redis+socket://").replace("db=", "virtual_host=")
-    return url
+    address = urlsplit(url)
+    database = parse_qs(address.query).get("db", [address.path.strip("/")])[0]
+    return address._replace(scheme="redis", path=f"/{database}", query="").geturl()
 
 
 class Store:
@@ -81,12 +83,22 @@ class Store:
             producer.connection.transport  # noqa: B018
         self.celery.amqp.router, self.celery.backend  # noqa: B018
 
+    def _tls_options(self) -> dict[str, Any] | None:
+        """Those of our own client. Left to itself, Celery would not check the server's certificate."""
+        if not redis_url(self.settings).startswith("rediss://"):
+            return None
+        given = self.redis.connection_pool.connection_kwargs
+        return {"ssl_cert_reqs": "required"} | {
+            name: given[name] for name in given if name.startswith("ssl_")
+        }
+
     @cached_property
     def celery(self) -> Any:
         from celery import Celery
 
         app = Celery("mandiscan", broker=broker_url(self.settings), set_as_current=False)
         app.conf.update(
+            broker_use_ssl=self._tls_options(),
             task_ignore_result=True,
             task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
             broker_connection_timeout=CONNECT_TIMEOUT_S,

@@ -4,8 +4,9 @@ import hashlib
 import logging
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, Self
 from uuid import uuid4
 
@@ -47,6 +48,7 @@ class Upload:
         self.folder = f"uploads/{uuid4().hex}"
         self._digest = digest
         self._count = 0
+        self._storage_failed = False
         self._unchecked_bytes = 0
         self._file: BinaryIO | None = None
         self._commits: deque[tuple[Future[None], int]] = deque()
@@ -71,7 +73,7 @@ class Upload:
         self._size = 0
         self._start = b""
         self._hash = hashlib.sha256() if self._digest else None
-        with storage_faults():
+        with self._noting_faults():
             self._file = self.store.storage.create(self._name)
 
     def write(self, data: bytes | memoryview) -> None:
@@ -85,14 +87,14 @@ class Upload:
         self._size += len(data)
         if self._hash:
             self._hash.update(data)
-        with storage_faults():
+        with self._noting_faults():
             self._file.write(data)
 
     def end(self) -> StoredFile:
         assert self._file is not None
         self._commits.append((_committers.submit(self.store.storage.commit, self._file), self._size))
         self._file = None
-        with storage_faults():
+        with self._noting_faults():
             while len(self._commits) > 2 * COMMITS_AT_ONCE or (
                 sum(size for _, size in self._commits) > MAX_UNCOMMITTED_BYTES
             ):
@@ -107,7 +109,7 @@ class Upload:
 
     def sync(self) -> None:
         """Return once every ended file would survive a power cut."""
-        with storage_faults():
+        with self._noting_faults():
             self.store.storage.commit_folder(self.folder)
             while self._commits:
                 self._commits.popleft()[0].result()
@@ -115,6 +117,8 @@ class Upload:
 
     def close(self) -> None:
         self._abandon()
+        if self._storage_failed:  # asking it again would only delay the 503, and the due time stands
+            return
         wait([commit for commit, _ in self._commits])
         try:
             self.store.redis.delete(holds.writing_key(self.folder))
@@ -124,6 +128,15 @@ class Upload:
                 due.settle(self.store, due.Turn("tidy", self.folder, at), None)
         except (RedisError, Unavailable):
             log.warning("upload left for the sweeper")
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            with storage_faults():
+                yield
+        except Unavailable as error:
+            self._storage_failed = error.code != "storage_full"
+            raise
 
     def _announce(self, change: Change) -> None:
         change.write.set(holds.writing_key(self.folder), 1, px=self._patience_ms)
