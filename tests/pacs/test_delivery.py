@@ -78,6 +78,7 @@ def test_destinations_are_an_admins_and_their_secrets_stay_hidden(clinic):
     shown = clinic.client().get("/v1/destinations")
     assert list(shown.json()) == ["hook"]
     assert SECRET not in shown.text
+    assert clinic.client().put("/v1/destinations/hook", json=shown.json()["hook"]).status_code == 422
     other = clinic.service.new_clinic().client()
     assert (other.get("/v1/destinations").json(), other.delete("/v1/destinations/hook").status_code) == (
         {},

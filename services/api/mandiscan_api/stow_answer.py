@@ -19,7 +19,7 @@ _NO_URL = {_RETRIEVE_URL: {"vr": "UR"}}  # type 2: nothing can be retrieved from
 def answer(arrivals: Sequence[Arrival], accept: str) -> Response:
     attributes: dict[str, Any] = dict(_NO_URL)
     for arrival in arrivals:
-        named = arrival.sop_class and arrival.uid
+        named = arrival.uid and arrival.sop_class.isprintable() and arrival.sop_class
         item: dict[str, Any] = {}
         if named:
             item[_CLASS] = {"vr": "UI", "Value": [arrival.sop_class]}

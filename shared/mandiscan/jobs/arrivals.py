@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -49,13 +50,15 @@ class Arrival:
         self._known = {previous.series_uid: previous.label} if previous and previous.form == "slice" else {}
         self._head: io.BytesIO | None = io.BytesIO()  # None once the header has been read
         self._look_at = _USUAL_HEADER_BYTES
-        self._hash = hashlib.sha256()
+        self._header_hash = ""
+        # A CRC takes a third of SHA-256's time, and only has to tell two sendings of one instance apart.
+        self._pixel_crc = 0
         self._pixels = (0, 0)
 
     @property
     def fingerprint(self) -> str:
         """Equal for the same content, whatever file meta, VR encoding or private tags a PACS has given it."""
-        return self._hash.hexdigest()
+        return f"{self._header_hash}-{self._pixel_crc:x}"
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
@@ -90,10 +93,13 @@ class Arrival:
 
     def _judge(self, instance: Instance) -> None:
         dataset = instance.dataset
-        self._hash = hashlib.sha256(b"\0".join(_contents(dataset)))  # before any value is converted
-        self.sop_class, self.uid, self.series_uid, study_uid = (
-            _uid(dataset, keyword)
-            for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
+        # First, since reading a value converts it.
+        self._header_hash = hashlib.sha256(b"\0".join(_contents(dataset))).hexdigest()[:32]
+        uid = tags.text(dataset, "SOPInstanceUID") or ""
+        self.uid = uid if len(uid) <= _MAX_UID_LENGTH else ""
+        self.sop_class, self.series_uid, study_uid = (
+            tags.code(dataset, keyword)
+            for keyword in ("SOPClassUID", "SeriesInstanceUID", "StudyInstanceUID")
         )
         if not (self.sop_class and self.uid) or self._only_study not in (None, study_uid):
             self.failure = DOES_NOT_MATCH
@@ -112,7 +118,8 @@ class Arrival:
         self._upload.write(data)
         at = self.size - len(data)
         start, end = self._pixels
-        self._hash.update(memoryview(data)[max(start - at, 0) : max(end - at, 0) if end else None])
+        pixels = memoryview(data)[max(start - at, 0) : max(end - at, 0) if end else None]
+        self._pixel_crc = zlib.crc32(pixels, self._pixel_crc)
 
 
 def _parse(head: bytes) -> Instance:
@@ -128,11 +135,6 @@ def _pixel_span(instance: Instance) -> tuple[int, int]:
         return instance.start, 0
     start = instance.start + instance.pixel_offset
     return start, 0 if instance.pixel_length == UNDEFINED_LENGTH else start + instance.pixel_length
-
-
-def _uid(dataset: Dataset, keyword: str) -> str:
-    uid = tags.text(dataset, keyword) or ""
-    return uid if len(uid) <= _MAX_UID_LENGTH else ""
 
 
 def _contents(dataset: Dataset) -> Iterator[bytes]:

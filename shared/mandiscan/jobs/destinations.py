@@ -27,7 +27,7 @@ def _certificates(pem: str) -> str:
 
 
 Url = Annotated[HttpUrl, AfterValidator(_no_credentials)]
-_Secret = Annotated[str, Field(max_length=4096, pattern=r"^[ -~]*$", json_schema_extra={"writeOnly": True})]
+_Secret = Annotated[str, Field(max_length=4096, pattern=r"^[ -~]*$")]
 
 
 class _Destination(BaseModel):

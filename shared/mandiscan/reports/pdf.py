@@ -172,5 +172,8 @@ def _facts(result: Result) -> Rows:
         ]
     scale, model = result.scale, result.diagnosis.model
     rows.append(("Scale", f"{scale.mm_per_px:.4g} mm per pixel. {scale.detail}"))
-    score = "" if model.score is None else f", with a score of {model.score:.2f} (not a probability)"
+    score = ""
+    if model.score is not None:
+        threshold = "" if model.threshold is None else f", against a threshold of {model.threshold:.2f}"
+        score = f": score {model.score:.2f}{threshold}. The score is not a probability."
     return [*rows, ("Model", model.name + score), ("Trained on", model.trained_on)]

@@ -14,13 +14,14 @@ from mandiscan_api.problems import Problem, documented
 router = APIRouter(prefix="/v1", tags=["PACS"])
 
 MAX_DESTINATIONS = 20
+HIDDEN = "*" * 16
 Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Destinations = dict[str, Destination]
 
 
 @router.get("/destinations")
 def list_destinations(store: StoreDep, key: Admin) -> Destinations:
-    """The destinations by name, with their secrets hidden."""
+    """The destinations by name, with asterisks for their secrets."""
     return {name: _hidden(one) for name, one in DESTINATIONS.get(store, key.clinic).items()}
 
 
@@ -29,6 +30,8 @@ def set_destination(
     store: StoreDep, key: Admin, name: Name, destination: Annotated[Destination, Body()]
 ) -> Destination:
     """Add or replace a destination. Deliveries that are pending use it from their next attempt."""
+    if HIDDEN in dict(destination).values():  # copied from the list: anyone could sign with that
+        raise Problem(422, "invalid_request", "Give the secret itself, not the asterisks that hide it.")
 
     def added(known: Destinations) -> Destinations:
         if len(known.keys() | {name}) > MAX_DESTINATIONS:
@@ -73,5 +76,5 @@ def deliver_now(store: StoreDep, key: Admin, record: Visible) -> list[Delivery]:
 
 def _hidden(destination: Destination) -> Destination:
     return destination.model_copy(
-        update={name: "*" * 16 for name, value in destination if name in SECRETS and value}
+        update={name: HIDDEN for name, value in destination if name in SECRETS and value}
     )

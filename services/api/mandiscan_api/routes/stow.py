@@ -48,7 +48,7 @@ async def store_instances_of_study(
     request: Request, store: StoreDep, key: Submitter, study_uid: Annotated[str, Path(max_length=64)]
 ) -> Response:
     """The same, but an instance of any other study fails."""
-    return await _receive(request, store, key, study_uid)
+    return await _receive(request, store, key, study_uid.upper())
 
 
 async def _receive(request: Request, store: Store, key: Key, study_uid: str | None) -> Response:
