@@ -7,7 +7,6 @@ Redis and the files share a small tmpfs, which only this mount namespace sees. E
 
 import io
 import itertools
-import os
 import queue
 import shutil
 import signal
@@ -29,7 +28,7 @@ from pynetdicom import AE
 from mandiscan import analyse
 from mandiscan.jobs import metrics, queues
 from mandiscan.jobs.store import Store
-from mandiscan.settings import Settings
+from mandiscan.settings import MB, Settings
 from mandiscan_cli.private_redis import DURABLE
 from tests.support.parts import Part
 from tests.support.service import MANDISCAN, environment, free_port, is_ready, panoramic_dicom, wait_for
@@ -94,14 +93,20 @@ class Site:
         self.workers[0].signal(signal.SIGCONT)
 
     def fill_disk(self):
+        def resize(size_bytes):
+            subprocess.run(
+                ["mount", "-t", "tmpfs", "-o", f"remount,size={size_bytes}", "tmpfs", self.disk], check=True
+            )
+
+        total, used, _ = shutil.disk_usage(self.disk)
+        resize(used + 64 * MB)  # so that filling it is quick
         filler = self.disk / "filler"
         with filler.open("wb", buffering=0) as file, suppress(OSError):
-            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.disk).free)
-            file.seek(0, os.SEEK_END)
-            while file.write(bytes(4096)):
+            while file.write(bytes(MB)):
                 pass
         time.sleep(3)
         filler.unlink()
+        resize(total)
 
     def faults(self):
         return {
@@ -224,10 +229,11 @@ def broken_promises(site, traffic):
     return {
         "lost": sum(patient not in by_patient for patient in expected_mm),
         "analysed twice": sum(count > 1 for count in by_patient.values()),
-        "ended twice, or never": abs(endings - len(analyses)) + queues.depth(site.store),
-        "failed or wrong": sum(
-            not analysis["result"]
-            or analysis["result"]["mcw"]["mm"] != expected_mm[analysis["patient"]["id"]]
+        "not ended exactly once": abs(endings - len(analyses)) + queues.depth(site.store),
+        "failed": sum(not analysis["result"] for analysis in analyses),
+        "wrong width": sum(
+            bool(analysis["result"])
+            and analysis["result"]["mcw"]["mm"] != expected_mm[analysis["patient"]["id"]]
             for analysis in analyses
         ),
         "stray files": abs(stray_files()),

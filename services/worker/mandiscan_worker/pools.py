@@ -7,10 +7,13 @@ import resource
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing.sharedctypes import RawArray
+from typing import Any
 
+from billiard.process import current_process
 from celery import signals
 from celery.exceptions import SecurityWarning
 from redis import RedisError
@@ -57,17 +60,17 @@ def run(settings: Settings, name: str) -> None:
         Pool("cbct", max(processes // 2, 1), settings.cbct_time_limit_s, BEHIND_PANORAMICS),
         Pool("reports", max(processes // 2, 2), REPORT_TIME_LIMIT_S, BEHIND_PANORAMICS),
     ]
-    ready = RawArray("b", len(pools))
+    # In shared memory, a flag for each process of a pool and a last one for its head.
+    ready = {pool: RawArray("b", pool.processes + 1) for pool in pools}
     parts: dict[str, Callable[[], None]] = {
-        pool.queue: partial(_run_pool, settings, pool, partial(ready.__setitem__, number))
-        for number, pool in enumerate(pools)
+        pool.queue: partial(_run_pool, settings, pool, ready[pool]) for pool in pools
     }
-    parts["sweeper"] = lambda: Sweeper(Store(settings), name, lambda: all(ready)).run()
+    parts["sweeper"] = lambda: Sweeper(Store(settings), name, lambda: all(map(all, ready.values()))).run()
     supervise(parts, grace_s=GRACE_S)
 
 
-def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None]) -> None:
-    set_ready(False)
+def _run_pool(settings: Settings, pool: Pool, ready: Any) -> None:
+    ready[:] = [False] * len(ready)
     silence_other_output()
     parent = Store(settings)
     parent.wait_for_redis()
@@ -104,15 +107,16 @@ def _run_pool(settings: Settings, pool: Pool, set_ready: Callable[[bool], None])
         own_store().answers()
         warm_child(pool.queue)
         os.nice(pool.niceness)
-        if sys.platform == "linux":
+        with suppress(ValueError):  # a lower limit is in force already
             resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * MB,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the patient's images
+        ready[current_process().index] = True
 
     register(analyse)
     register(render)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps ours
     signals.worker_process_init.connect(prepare_child, weak=False)
-    signals.worker_ready.connect(lambda **_: set_ready(True), weak=False)
+    signals.worker_ready.connect(lambda **_: ready.__setitem__(-1, True), weak=False)
     warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; only JSON is accepted
     app.Worker(
         hostname=pool.queue,
