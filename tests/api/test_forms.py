@@ -1,4 +1,4 @@
-"""What we parse ourselves: multipart bodies and options."""
+"""Multipart bodies, options and DICOM headers, whole and damaged."""
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +8,7 @@ from mandiscan.jobs import records
 from mandiscan.options import Options
 from mandiscan_api.bodies import Multipart
 from mandiscan_api.problems import Problem
+from tests.support.service import panoramic_dicom
 
 FORM = {"Content-Type": "multipart/form-data; boundary=xyz"}
 AWKWARD = st.lists(
@@ -115,3 +116,13 @@ def test_more_than_a_thousand_files_are_stored_in_order(service, clinic):
     contents = [str(number).encode() for number in range(1500)]
     record = records.read(service.store, clinic.submit(*contents).json()["id"])
     assert [service.store.storage.get(file.name) for file in record.files] == contents
+
+
+@given(st.lists(st.tuples(st.integers(128, 1300), st.binary(min_size=1, max_size=3)), min_size=1, max_size=4))
+def test_a_mutated_dicom_header_ends_in_a_result_or_a_refusal(clinic, edits):
+    image = bytearray(panoramic_dicom(mm_per_px=0.2))
+    for start, replacement in edits:
+        image[start : start + len(replacement)] = replacement
+    analysis = clinic.analyse(bytes(image))
+    assert analysis["result"] or analysis["error"]["code"] not in ("internal_error", "worker_lost")
+    assert clinic.client().get(f"/v1/analyses/{analysis['id']}/sr.dcm").status_code < 500

@@ -82,6 +82,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("mandiscan"),
         description=DESCRIPTION,
         lifespan=_lifespan,
+        openapi_tags=[{"name": "Analyses"}, {"name": "Reports"}],  # these first
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,

@@ -111,7 +111,8 @@ def openapi() -> dict[str, Any]:
         "minItems": 1,
         "description": "A panoramic, or a scan's files.",
     }
-    form = {"type": "object", "required": ["file"], "properties": {"file": files, **options}}
+    # The options are listed in the query alone: Swagger UI would fill form fields with made-up values.
+    form = {"type": "object", "required": ["file"], "properties": {"file": files}}
     return {
         "parameters": [
             {"name": name, "in": "query", "schema": schema, "description": schema["description"]}
@@ -119,6 +120,7 @@ def openapi() -> dict[str, Any]:
         ],
         "requestBody": {
             "required": True,
+            "description": "Every option above is also taken as a form field, which keeps it out of the URL.",
             "content": {
                 "multipart/form-data": {"schema": form},
                 "application/octet-stream": {"schema": binary},
