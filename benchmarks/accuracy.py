@@ -101,6 +101,11 @@ def against_readings(readings, method):
     yield "The same by 10% trimmed mean", errors_in_words(trimmed, 0.5)
     yield "`site` from the reading's point", f"median {np.median(distances):.1f} mm"
     yield "The interval covers the readings' mean", share(covered)
+    results = {path: as_it_is(path, method) for path in readings}
+    each = [covers(results[path], width) for path, sides in readings.items() for _, width in sides.values()]
+    yield "- and each single reading", share(each)
+    half_widths = [np.ptp(result.mcw.interval_mm) / 2 for result in results.values() if result]
+    yield "- its half-width", f"median {np.median(half_widths):.2f} mm"
 
 
 def under_changes(paths, method):

@@ -6,12 +6,10 @@ from mandiscan.results.findings import Scale, Width
 from mandiscan.results.panoramic import Moments, Side, Sides
 
 
-def verdict(right, left=None, *, margin=0.3, source="dicom", age=67, eroded=False):
+def verdict(right, left=None, *, margin=0.3, source="dicom", age=67, **flaws):
     left = left or right
     mm = (right + left) / 2
-    sides = Sides(
-        right=Side.model_construct(mcw_mm=right, eroded=eroded), left=Side.model_construct(mcw_mm=left)
-    )
+    sides = Sides(right=Side.model_construct(mcw_mm=right, **flaws), left=Side.model_construct(mcw_mm=left))
     return panoramic_verdict(
         Width(mm=mm, interval_mm=(mm - margin, mm + margin)),
         Moments(mean=mm, variance=0.04, skewness=0, kurtosis=0),
@@ -40,6 +38,8 @@ def verdict(right, left=None, *, margin=0.3, source="dicom", age=67, eroded=Fals
         ([3.2, 5.0], {}, "no_thinning"),
         ([4.5], {"eroded": True}, "inconclusive"),
         ([2.0], {"eroded": True}, "low_bmd_suspected"),
+        ([1.0, 2.5], {"indistinct": True}, "low_bmd_suspected"),
+        ([2.5, 3.2], {"indistinct": True}, "inconclusive"),
         ([2.0], {"age": 44}, "not_applicable"),
         ([2.0], {"age": 0}, "not_applicable"),
         ([2.0], {"age": 45}, "low_bmd_suspected"),

@@ -63,10 +63,11 @@ def panoramic_verdict(
             f"The sides differ by more than {MAX_SIDE_DIFFERENCE_MM:g} mm and fall on either side of "
             f"{REFER_BELOW_MM:g} mm. Checking both margins by eye would settle it.",
         )
-    if refers(mcw.mm):
+    traced_mm = [side.mcw_mm for side in sides.measured().values() if not side.indistinct]
+    if refers(mcw.mm) and (len(traced_mm) == len(widths_mm) or any(map(refers, traced_mm))):
         finding = f"Its score reaches {limit}" if model else f"That is below {limit}"
         return verdict("low_bmd_suspected", f"{finding}: low bone density is suspected. Refer for DXA.")
-    if any(side.eroded for side in sides.measured().values()):
+    if any(side.eroded or side.indistinct for side in sides.measured().values()):
         return verdict(
             "inconclusive",
             "Its inner margin is too eroded or indistinct to trust that width, and erosion is itself a sign "

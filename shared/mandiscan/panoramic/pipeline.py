@@ -24,8 +24,8 @@ from mandiscan.results.panoramic import Hac, Moments, PanoramicResult, Side, Sid
 if TYPE_CHECKING:
     from mandiscan.classify.model import Model
 
-# Half the tracing's 95% interval where the network has no doubt: readers differ by about this much.
-TRACING_ERROR_MM = 0.2
+# Set so that the interval covers about 95% of the readings in the accuracy benchmark.
+DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 0.85
 USUAL_SIZES = (0.78, 1.22)
 
 
@@ -129,6 +129,7 @@ def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, stretch: flo
         kept=clustering.kept[order].tolist(),
         hac=Hac(k=clustering.k, kept=int(clustering.kept.sum()), total=len(clustering.considered)),
         eroded=cortex.eroded,
+        indistinct=cortex.indistinct,
     )
 
 
@@ -136,14 +137,14 @@ def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -
     """Join the errors of the scale, the tracing and the pixel with how much the cortex itself varies."""
     doubt_px = np.mean([cortex.doubt_px for cortex in cortices])
     spread_px = np.concatenate([cortex.widths_px for cortex in cortices]).std()
-    tracing_mm = hypot(TRACING_ERROR_MM + doubt_px * scale.mm_per_px, hypot(spread_px, 1) * scale.mm_per_px)
+    tracing_mm = hypot(DOUBT_WEIGHT * doubt_px, SPREAD_WEIGHT * spread_px, 1) * scale.mm_per_px
     below, above = (hypot(tracing_mm, width_mm * error) for error in scale.errors)
     return Width(mm=width_mm, interval_mm=(round(max(width_mm - below, 0), 2), round(width_mm + above, 2)))
 
 
 def _image_cautions(located: Located, scale: KnownScale, sides: Sides) -> list[Caution]:
     size = scale.mm_per_px / located.jaw.mm_per_px
-    eroded = " and ".join(name for name, side in sides.measured().items() if side.eroded)
+    eroded = " and ".join(name for name, side in sides.measured().items() if side.eroded or side.indistinct)
     cautions = [
         (
             scale.public().estimated,

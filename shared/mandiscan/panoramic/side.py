@@ -25,7 +25,7 @@ FORAMEN_SHARE = 0.16
 FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
 MAX_BORDER_DOUBT_MM = 0.45
-MAX_MARGIN_DOUBT_MM = 0.9
+MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
 EROSION_LIMIT = 0.8
 
 
@@ -38,6 +38,7 @@ class Cortex:
     upper: Array
     doubt_px: float  # how far the inner margin's other candidates lie
     eroded: bool
+    indistinct: bool
     partly_hidden: bool  # much of the window was unusable, and the caller did not choose the rest
 
     @property
@@ -84,9 +85,9 @@ def measure_side(
 
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
-    eroded = margins.erosion > EROSION_LIMIT or doubt_mm > MAX_MARGIN_DOUBT_MM
+    eroded, indistinct = margins.erosion > EROSION_LIMIT, doubt_mm > MAX_MARGIN_DOUBT_MM
     partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
-    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded, partly_hidden)
+    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded, indistinct, partly_hidden)
 
 
 def _under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:

@@ -27,7 +27,8 @@ class Side(BaseModel):
     widths_mm: list[float] = Field(description="The width on each normal.")
     kept: list[bool] = Field(description="Whether HAC kept each width.")
     hac: Hac
-    eroded: bool = Field(False, description="The inner margin is too layered or porous to trust.")
+    eroded: bool = Field(False, description="The inner margin is layered or porous.")
+    indistinct: bool = Field(False, description="The inner margin could as well lie elsewhere.")
 
 
 class Sides(BaseModel):
