@@ -175,9 +175,7 @@ def large_scan():
         pool.submit(_write_large, folder).result()
         label, peak_mb, reports, seconds, baseline = pool.submit(_analyse_large, folder).result()
     print(f"  {label}; peak {peak_mb:.0f} MB of {1.5 * 600 * 600 * 450 * 2 / 1e6 + 300:.0f} MB allowed")
-    print(
-        f"  {reports} reports of progress; {seconds:.2f} s, where pydicom reads and stacks in {baseline:.2f} s"
-    )
+    print(f"  {reports} reports of progress; {seconds:.2f} s, where pydicom alone takes {baseline:.2f} s")
 
 
 @click.command()

@@ -65,7 +65,7 @@ def test_a_lesion_is_found_where_it_is(lesion, side, place):
     (region,) = result.regions
     assert (region.type, region.side, region.place) == (lesion.type, side, place)
     assert region.cortical_breach == (lesion.across_mm > 0)
-    assert np.linalg.norm(np.subtract(region.centre_mm, phantom.centres_mm[0])) < 5
+    assert np.linalg.norm(np.subtract(region.centre_mm, phantom.centres_mm[0])) < 3 + lesion.across_mm
     assert region.length_mm == pytest.approx(lesion.size_mm, abs=4)
     assert result.diagnosis.refer
     assert "not a diagnosis" in result.diagnosis.summary
@@ -110,7 +110,7 @@ def test_a_toothless_jaw_with_its_border_cut_off_is_not_turned_over():
 
 
 def test_a_small_field_shows_a_lesion_but_clears_nobody():
-    field = np.s_[:, 35:95, 95:150]
+    field = np.s_[:, 22:82, 92:150]
     sick, healthy = (result_of(p.volume, voxels=p.volume.voxels[field]) for p in (jaw(DENSE), jaw()))
     assert findings(sick) == [("sclerotic", "left")]
     assert healthy.diagnosis.label == "inconclusive"
@@ -118,7 +118,7 @@ def test_a_small_field_shows_a_lesion_but_clears_nobody():
 
 
 def test_one_slice_shows_a_lesion_but_clears_nobody():
-    level = round(jaw(DENSE).centres_mm[0][2] / 0.8)
+    level = round(jaw(DENSE).centres_mm[0][2] / 0.8) + 2  # above the canal
     sick, healthy = (
         result_of(p.volume, voxels=p.volume.voxels[level : level + 1]) for p in (jaw(DENSE), jaw())
     )

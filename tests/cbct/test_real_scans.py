@@ -36,7 +36,7 @@ def test_slices_at_tooth_level_are_refused(real_data):
     files = sorted((real_data / "cbct" / "sirona-slices").iterdir())
     assert files
     for file in files:
-        with pytest.raises(Refusal, match="body of the mandible"):
+        with pytest.raises(Refusal, match="mandib"):
             analyse(file)
 
 

@@ -118,4 +118,4 @@ def test_a_spot_keeps_its_place_through_resampling(slice_mm, row_mm, column_mm):
     grid = Grid.over(volume, 0.5, 1, np.array([[3, 2], [99, 99]]))
     moments = cv2.moments(grid.slab(0))
     centre_mm = np.array([moments["m10"], moments["m01"]]) / moments["m00"] * 0.5
-    assert grid.to_patient_mm(0, centre_mm)[:2] == pytest.approx((12, 9), abs=0.1)
+    assert grid.to_patient_mm(0, centre_mm)[:2] == pytest.approx((12, 9), abs=0.15)

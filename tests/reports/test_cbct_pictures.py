@@ -23,20 +23,20 @@ def analysed(*lesions):
 
 @pytest.fixture(scope="module")
 def sick():
-    return analysed(Lesion("sclerotic", 36, 9))
+    return analysed(Lesion("sclerotic", -20, 9, height_mm=9))
 
 
 def decoded(data, flags=cv2.IMREAD_GRAYSCALE):
     return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
 
 
-def test_the_overlay_rings_a_region_on_the_patients_left(sick):
+def test_the_overlay_rings_a_region_on_the_patients_right(sick):
     left, _, width, _ = SLICE_BOX
     ringed, plain = (
         (decoded(draw_overlay(*scan), cv2.IMREAD_COLOR)[:, : left + width] == REGION).all(axis=-1)
         for scan in (sick, analysed())
     )
-    assert np.nonzero(ringed)[1].min() > left + width / 2
+    assert np.nonzero(ringed)[1].max() < left + width / 2
     assert not plain.any()
 
 

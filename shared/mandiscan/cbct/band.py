@@ -46,7 +46,7 @@ class Band:
     def heading(self) -> Array:
         """The centreline's direction in radians: 0 toward the left, growing round the chin."""
         dx, dy = tangents(self.centreline).T
-        return np.unwrap(np.arctan2(dy, dx))
+        return np.unwrap(np.arctan2(dy, dx))  # type: ignore[no-any-return]
 
     @property
     def is_whole(self) -> bool:

@@ -92,19 +92,21 @@ def _trace_slabs(
         raise Refusal("no_mandibular_body", "The body of the mandible could not be traced in this scan.")
     bands = {start: first}
 
-    def follow(way: int, stop: int) -> None:
+    def follow(slabs: range) -> None:
         # The threshold adapts to the last slab's cortex, which fades from the border to the teeth.
         cortex = 1.0
-        for slab in range(start + way, stop, way):
-            band = _band_over(image(slab) / cortex, bands[slab - way].mask)
+        for slab in slabs:
+            known = bands[slab - slabs.step].mask | (slab in bands and bands[slab].mask)
+            band = _band_over(image(slab) / cortex, known)
             if band is None:
                 return
             bands[slab] = band
             cortex = float(np.clip(cortex * np.median(band.plates.mean(axis=0)), 0.7, 1))
 
     tallest = int(TALLEST_MM / grid.slab_mm)
-    follow(-1, max(start - tallest, -1))
-    follow(1, min(min(bands) + tallest, len(grid)))
+    follow(range(start - 1, max(start - tallest, -1), -1))
+    # Up again from the border, which links the pieces on either side of a defect.
+    follow(range(min(bands) + 1, min(min(bands) + tallest, len(grid))))
     top = start
     for slab in range(start + 1, max(bands) + 1):
         has_front = np.hypot(*(bands[slab].centreline - guide[anchor]).T).min() < CHIN_DRIFT_MM

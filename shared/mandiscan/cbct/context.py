@@ -20,14 +20,13 @@ def context_features(body: Body, height_mm: Array, judged: Array) -> dict[str, A
     cortex = np.maximum(filters.average(plates, 3, 10), 0.6).astype(np.float32)
     arch = Arch(np.clip(body.arch.density / cortex[..., None], -0.1, 1.15), body.arch.inside)
     marrow = filters.average(arch.density.mean(axis=-1, where=arch.marrow), 1, 1)
-    mirrored = np.where(judged[:, ::-1] & body.has_chin, filters.average(marrow, 2, 2)[:, ::-1], marrow)
     return {
         # Past these limits, more makes no difference.
         "from_midline_mm": np.broadcast_to(np.minimum(np.abs(ARCH_MM), 45), judged.shape),
         "above_border_mm": np.minimum(height_mm, 20),
         "marrow": marrow,
         "marrow_around": filters.average(marrow, 3, 6),
-        "marrow_over_other_side": marrow - mirrored,
+        "marrow_over_other_side": filters.over_other_side(marrow),
         **signs_of_sclerosis(arch, body.above / cortex[-1, :, None], filters),
         **signs_of_lysis(arch, filters),
     }

@@ -31,7 +31,7 @@ class Filters:
     def average(self, values: Array, *sigma_mm: float) -> Array:
         """A blur of the judged lines alone."""
         weights = self.judged + 1e-4
-        return self.blur(values * weights, *sigma_mm) / self.blur(weights, *sigma_mm)  # type: ignore[no-any-return]
+        return self.blur(values * weights, *sigma_mm) / self.blur(weights, *sigma_mm)
 
     def level(self, values: Array) -> Array:
         """A map with its dips along the arch filled in, from judged neighbours on both sides.
@@ -47,9 +47,20 @@ class Filters:
         in_slab, along_border = (ndimage.grey_closing(each, length, axes=1) for each in (known, sheared))
         return np.maximum(np.minimum(in_slab, along_border[rows, places]), values)  # type: ignore[no-any-return]
 
+    def over_other_side(self, values: Array) -> Array:
+        """How far each value is outside the range of the other side, near the same place and height."""
+        places = np.arange(values.shape[1])
+        excess = []
+        for signed in (values, -values):
+            sheared = np.full((self.over_border.max() + 1, len(places)), -np.inf)
+            sheared[self.over_border, places] = np.where(self.judged, signed, -np.inf)
+            most = ndimage.maximum_filter(sheared, self.size(4, 4))[self.over_border, places[::-1]]
+            excess.append(np.where(np.isfinite(most), np.maximum(signed - most, 0), 0))
+        return excess[0] - excess[1]
+
     def dip(self, values: Array) -> Array:
         """How far each value is under its neighbours."""
-        return self.level(values) - values  # type: ignore[no-any-return]
+        return self.level(values) - values
 
     def loss(self, values: Array) -> Array:
         """The same, as a share of the neighbours' value."""

@@ -45,7 +45,7 @@ class Grid:
     @property
     def size_px(self) -> Array:
         """Width and height."""
-        return np.maximum(np.rint(self._extent * self.volume.spacing_mm[:0:-1] / self.mm_per_px), 1).astype(
+        return np.maximum(np.rint(self._extent * self.volume.spacing_mm[:0:-1] / self.mm_per_px), 1).astype(  # type: ignore[no-any-return]
             int
         )
 
@@ -59,7 +59,9 @@ class Grid:
         ]
         mean = stack.sum(axis=0, dtype=np.float32) / self.per_slab
         shrinks = self.volume.spacing_mm[1] < self.mm_per_px
-        return cv2.resize(mean, self.size_px, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        return cv2.resize(  # type: ignore[no-any-return]
+            mean, self.size_px.tolist(), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        )
 
     def to_voxels(self, slab: Array | float, points_mm: Array) -> Array:
         """[slice, row, column] in the volume, of points [x, y] in mm from the first pixel's centre."""
@@ -70,8 +72,8 @@ class Grid:
 
     def to_patient_mm(self, slab: Array | float, points_mm: Array) -> Array:
         matrix = self.volume.to_patient_mm
-        return self.to_voxels(slab, points_mm) @ matrix[:3, :3].T + matrix[:3, 3]  # type: ignore[no-any-return]
+        return self.to_voxels(slab, points_mm) @ matrix[:3, :3].T + matrix[:3, 3]
 
     def to_pixels(self, source: Array) -> Array:
         """[x, y] in a slab's pixels, of [column, row] in the volume."""
-        return (source - (self.columns.start, self.rows.start) + 0.5) * self.size_px / self._extent - 0.5  # type: ignore[no-any-return]
+        return (source - (self.columns.start, self.rows.start) + 0.5) * self.size_px / self._extent - 0.5

@@ -9,10 +9,10 @@ from mandiscan.cbct.grid import Array
 from mandiscan.cbct.lines import MIDDLE
 from mandiscan.cbct.segmentation import BONE_DENSITY
 
-BORDER_MM = (4, 8.5)  # the solid lower border is dense in everyone; its height is found within these limits
+BORDER_MM = (4.5, 8.5)  # the solid lower border is dense in everyone; its height is found within these limits
 CREST_MM = 3  # the same at the top of a ridge
 HIGHEST_MM = 24  # over the border: the necks of the back teeth may be this low
-END_MM = 4  # of arch next to a cut end, the edge of the field, or metal
+END_MM = 5  # of arch next to a cut end, the edge of the field, or metal
 BODY_MM = 64  # along the arch from the midline: the ramus lies beyond
 BORDER_SLOPE = 0.3  # how a lower border usually rises along the arch
 ROOT_HEIGHT_MM = 19  # assumed at most, for the lowest slice, when the border is under the scan
@@ -31,7 +31,7 @@ def _from_ends_mm(present: Array) -> Array:
 
 
 def has_bone(body: Body) -> Array:
-    return body.arch.width_mm >= 2  # type: ignore[no-any-return]
+    return body.arch.width_mm >= 2
 
 
 def _is_solid(body: Body) -> Array:
@@ -56,8 +56,8 @@ def above_border_mm(body: Body) -> Array:
 
 def border_height_mm(body: Body, height_mm: Array) -> Array:
     """For each place, the height at which the marrow begins."""
-    marrow = (height_mm >= BORDER_MM[0] - 1) & ~_is_solid(body)
-    first_mm = np.where(marrow, height_mm + 0.7, np.inf).min(axis=0).clip(*BORDER_MM)
+    marrow = (height_mm >= BORDER_MM[0] - 1.5) & ~_is_solid(body)
+    first_mm = np.where(marrow, height_mm + 1.3, np.inf).min(axis=0).clip(*BORDER_MM)
     # Nor does a dense focus that rests on the border thicken it.
     return ndimage.grey_opening(ndimage.median_filter(first_mm, 5), _lines(15), mode="nearest")  # type: ignore[no-any-return]
 
@@ -67,7 +67,7 @@ def below_crest_mm(body: Body) -> Array:
     over = body.above[..., MIDDLE - 10 : MIDDLE + 11].max(axis=-1, initial=0) > BONE_DENSITY
     present = np.r_[has_bone(body), over]
     crest = np.where(present[-1], np.inf, len(present) - 0.5 - present[::-1].argmax(axis=0))
-    return (crest - np.arange(len(body.slabs))[:, None]) * body.grid.slab_mm  # type: ignore[no-any-return]
+    return (crest - np.arange(len(body.slabs))[:, None]) * body.grid.slab_mm
 
 
 def near_metal(body: Body) -> Array:

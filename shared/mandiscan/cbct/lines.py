@@ -24,13 +24,13 @@ def perpendicular_lines(centreline: Array) -> Array:
     That holds for a centreline that runs from the patient's right to left.
     """
     normals = tangents(centreline)[:, ::-1] * (1, -1)
-    return centreline[:, None] + OFFSETS_MM[:, None] * normals[:, None]  # type: ignore[no-any-return]
+    return centreline[:, None] + OFFSETS_MM[:, None] * normals[:, None]
 
 
 def flatten(image: Array, lines: Array, mm_per_px: float) -> Array:
     """The image along each line: (lines, samples)."""
     places = (lines / mm_per_px).astype(np.float32)
-    return cv2.remap(image.astype(np.float32, copy=False), places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(image.astype(np.float32, copy=False), places, None, cv2.INTER_LINEAR)
 
 
 @dataclass(frozen=True)

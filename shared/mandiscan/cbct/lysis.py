@@ -24,7 +24,7 @@ def signs_of_lysis(arch: Arch, filters: Filters) -> dict[str, Array]:
     plates_mm = (filters.average(bone.sum(axis=-1, where=d < PLATE_MM), 0.7, 0.7) for d in arch.depths_mm)
     plate_loss = np.maximum(*map(filters.loss, plates_mm))
     return {
-        "void": void,
+        "void": np.minimum(void, 1.5 * HOLLOW_DENSITY),
         "void_depth": filters.dip(np.minimum(void, USUAL_MARROW + 0.1)),
         "hollow_share": hollow_share,
         "hollow_prominence": filters.dip(-hollow_share),
@@ -41,4 +41,4 @@ def _missing_bone_mm(arch: Arch, filters: Filters) -> Array:
     missing = np.minimum(filters.dip(inward), np.where(DEPTHS_MM < PLATE_MM, 1, USUAL_MARROW))
     missing *= np.clip(2 - inward / HOLLOW_DENSITY, 0, 1)
     counted = (DEPTHS_MM > 1) & (arch.width_mm[..., None, None] / 2 > DEPTHS_MM)
-    return filters.average(missing.sum(axis=(-2, -1), where=counted) * SAMPLE_MM, 0.7, 0.7).clip(max=2.5)  # type: ignore[no-any-return]
+    return filters.average(missing.sum(axis=(-2, -1), where=counted) * SAMPLE_MM, 0.7, 0.7).clip(max=2.5)

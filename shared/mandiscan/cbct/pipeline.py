@@ -49,8 +49,8 @@ def analyse_scan(
     warnings = [*body.grid.volume.warnings, *cautions(body, coverage, patient)]
     if mcw is None:
         detail = (
-            f"The cortical width was not measured. That needs voxels of {COARSEST_MM} mm or less, and the chin "
-            "and a distinct lower cortex in the scan."
+            f"The cortical width was not measured. That needs voxels of {COARSEST_MM} mm or less, and the "
+            "chin and a distinct lower cortex in the scan."
         )
         warnings.append(Caution(code="mcw_not_measured", detail=detail))
     means = table.columns(PAPER_FEATURES).mean(axis=0, dtype=float).round(4)
@@ -81,15 +81,15 @@ def flatten_body(volume: Volume, on_progress: Callable[[float], None] = lambda s
     if max(volume.spacing_mm[1:]) > COARSEST_PIXEL_MM:
         raise Refusal(
             "voxels_too_coarse",
-            f"The pixels are {max(volume.spacing_mm[1:]):.1f} mm wide, too coarse to show the cortex of a jaw. "
-            "Send a reconstruction of 1 mm or finer.",
+            f"The pixels are {max(volume.spacing_mm[1:]):.1f} mm wide, too coarse to show the cortex of a "
+            "jaw. Send a reconstruction of 1 mm or finer.",
         )
     sides_mm = np.multiply(volume.voxels.shape[1:], volume.spacing_mm[1:])
     if sides_mm.min() < FIELD_MM[0] or sides_mm.max() > FIELD_MM[1]:
         raise Refusal(
             "not_jaw_scan",
-            f"By its stated pixel size this scan is {sides_mm[1]:.0f} by {sides_mm[0]:.0f} mm, which is no scan "
-            "of a jaw. Export the series again from the scanner.",
+            f"By its stated pixel size this scan is {sides_mm[1]:.0f} by {sides_mm[0]:.0f} mm, which is no "
+            "scan of a jaw. Export the series again from the scanner.",
         )
     volume, seed = set_upright(volume, locate_body(volume, lambda share: on_progress(0.35 * share)))
     body = follow_body(volume, seed, lambda share: on_progress(0.35 + 0.4 * share))

@@ -13,7 +13,7 @@ from mandiscan.cbct.lysis import USUAL_MARROW
 from mandiscan.cbct.table import LineTable
 from mandiscan.results.cbct import Region
 
-SMALLEST_MM2 = 1.5  # of arch by height, each line weighted from 0 at the threshold to 1 at the top score
+SMALLEST_MM2 = 0.6  # of arch by height, each line weighted from 0 at the threshold to 1 at the top score
 # The symphysis has struts, canals and hollows of its own, so a region there must be larger.
 SYMPHYSIS_MM, SYMPHYSIS_WEIGHT = 8, 0.2
 FRINGE = 0.85  # of the threshold: lines that score this much belong to a region that they touch

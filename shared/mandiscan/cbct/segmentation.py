@@ -46,7 +46,7 @@ def find_levels(grey: Array, mm_per_px: float) -> Levels:
 
 def cancel_background(density: Array) -> Array:
     """Level air, padding and fat with the soft tissue."""
-    return np.maximum(density, 0)  # type: ignore[no-any-return]
+    return np.maximum(density, 0)
 
 
 def field_of_view(density: Array) -> Array:

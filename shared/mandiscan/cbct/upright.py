@@ -26,7 +26,7 @@ def set_upright(volume: Volume, seeds: list[Seed]) -> tuple[Volume, Seed]:
     assumed = any(warning.code == "slice_order_assumed" for warning in volume.warnings)
     votes = np.array([_rise(volume, seed) for seed in seeds[1:]])
     # Stated positions give way only to evidence that is all on one side.
-    certain = best.has_chin and votes.max() < 0.25 and votes.sum() <= -1.5
+    certain = best.has_chin and votes.max() < 0.25 and votes.mean() <= -0.4 and len(votes) >= 3
     if not (votes.sum() < 0 if assumed else certain):
         return volume, best
     last = len(volume.voxels) - 1

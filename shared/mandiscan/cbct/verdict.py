@@ -46,9 +46,10 @@ def diagnose(regions: list[Region], coverage: Coverage, complete: bool, model: M
     label: Literal["bone_changes_suspected", "no_bone_changes", "inconclusive"]
     if regions:
         label = "bone_changes_suspected"
-        named = "; ".join(f"{r.type}, {r.side} {r.place} area, {r.length_mm:.0f} mm" for r in regions[:4])
+        named = [f"{r.type}, {r.side} {r.place} area, {r.length_mm:.0f} mm" for r in regions]
         summary = (
-            f"{len(regions)} region{'s' * (len(regions) > 1)} to review: {named}{'; and more' * (len(regions) > 4)}. "
+            f"{len(regions)} region{'s' * (len(regions) > 1)} to review: "
+            f"{'; '.join(named if len(named) <= 4 else [*named[:3], 'and others'])}. "
             "This is not a diagnosis of osteonecrosis, which is made clinically."
         )
         if any(region.type == "sclerotic" for region in regions):

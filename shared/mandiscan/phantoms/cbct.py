@@ -92,7 +92,7 @@ def _surroundings(z: Field, y: Field, x: Field, across: Field) -> Field:
     spine = 10 - np.hypot(x / 1.2, y - 104)
     flat += 0.7 * ramp(spine) - 0.4 * ramp(spine - 1.2)
     hyoid = 0.55 * ramp(1.8 - np.abs(np.hypot(x, (y - 80) / 1.2) - 17)) * (y < 80)
-    return (flat + hyoid * ramp(4 - np.abs(z - 10))[:, None, None]).astype(np.float32)  # type: ignore[no-any-return]
+    return (flat + hyoid * ramp(4 - np.abs(z - 10))[:, None, None]).astype(np.float32)
 
 
 def write_sample(path: str | PathLike[str], *, seed: int = 0, lesion: bool = True) -> None:

@@ -47,15 +47,15 @@ class Places:
 
 def ramp(depth_mm: Field, edge_mm: float = 0.5) -> Field:
     """1 inside a surface and 0 outside, with the partial volume between."""
-    return np.clip(depth_mm / edge_mm + 0.5, 0, 1)  # type: ignore[no-any-return]
+    return np.clip(depth_mm / edge_mm + 0.5, 0, 1)
 
 
 def mix(old: Field, new: Field | float, share: Field) -> Field:
-    return old + (new - old) * share  # type: ignore[no-any-return]
+    return old + (new - old) * share
 
 
 def _bump(distance_mm: Field, width_mm: float) -> Field:
-    return np.exp(-((distance_mm / width_mm) ** 2))  # type: ignore[no-any-return]
+    return np.exp(-((distance_mm / width_mm) ** 2))
 
 
 def _texture(rng: np.random.Generator, places: Places, grain_mm: float) -> Field:
@@ -92,12 +92,12 @@ def draw_mandible(
     lost = np.zeros_like(along)  # the ridge sinks and narrows where back teeth are lost
     for side, tooth in np.argwhere(missing[:, 4:]):
         site = places.arch - (2 * side - 1) * (20, 27, 37, 48)[tooth]
-        lost = np.maximum(lost, uniform(0, 4) * _bump(site, uniform(6, 10)))
+        lost = np.maximum(lost, uniform(0, 3.5) * _bump(site, uniform(6, 10)))
     crest -= lost * uniform(0.5, 1.8 if teeth else 0.8)
     half = by_place(uniform(6, 7.5), uniform(4.6, 6), uniform(5.5, 7.5), uniform(3.2, 4.2))
     narrowing = by_place(uniform(0.25, 0.45), uniform(0.1, 0.3), uniform(-0.15, 0.15), 0)
     half = half * (1 - narrowing * np.clip((height - 9) / 11, 0, 1))
-    half = half - lost * uniform(0, 0.9) * ramp(height - crest + 9, 10)
+    half = np.maximum(half - lost * uniform(0, 0.8) * ramp(height - crest + 9, 10), 2.6)
     half = half + uniform(0, 1.5) * _bump(along - uniform(42, 52), 9) * ramp(height - 14, 8)
     lean = by_place(uniform(-0.15, 0.3), 0, uniform(-0.3, -0.1), 0)
     across = places.across - lean * np.clip(height - 10, 0, 20)
@@ -120,7 +120,9 @@ def draw_mandible(
     level = level * (1 - uniform(0.2, 1) * ramp(uniform(8, 13) - height, 7) * ramp(along - 12, 20))  # fatty
     pocket = _bump(along - uniform(32, 46), uniform(5, 10)) * _bump(height - uniform(9, 14), uniform(4, 7))
     level *= 1 - np.minimum(pocket * np.where(places.arch > 0, *uniform(0, 1.1) * uniform(0.7, 1.2, 2)), 0.85)
-    level += uniform(0.03, 0.33) * ramp(height - crest + 12, 8) * ramp(58 - along, 10)  # round the roots
+    level += (
+        uniform(0.03, 0.33) * ramp(height - np.maximum(crest - 12, 15), 8) * ramp(58 - along, 10)
+    )  # round the roots
     level += (
         uniform(0.1, 0.6)
         * _bump(places.arch - uniform(-3, 3), uniform(1.5, 6))
@@ -155,7 +157,9 @@ def draw_mandible(
 
     density = _carve_canal(rng, density, along, across, height) * ramp(depth)
     if teeth:
-        density = _add_teeth(rng, density, places.arch, across, height - crest, missing)
+        density = _add_teeth(
+            rng, density, places.arch, across, height - crest, crest - uniform(11.5, 15), missing
+        )
     return density, truth
 
 
@@ -174,13 +178,20 @@ def _carve_canal(
 
 
 def _add_teeth(
-    rng: np.random.Generator, density: Field, arch: Field, across: Field, over_crest: Field, missing: Field
+    rng: np.random.Generator,
+    density: Field,
+    arch: Field,
+    across: Field,
+    over_crest: Field,
+    longest_mm: Field,
+    missing: Field,
 ) -> Field:
     nearest = np.abs(np.abs(arch)[:, None] - ROOTS[:, 1]).argmin(1)
     tooth, place, along_mm, across_mm, length_mm = ROOTS[nearest].astype(np.float32).T
     side = (arch > 0).astype(int)
     present = ~missing[side, tooth.astype(int)]
     length_mm = length_mm * rng.uniform(0.9, 1.15) + rng.normal(0, 0.7, (2, len(ROOTS)))[side, nearest]
+    length_mm = np.minimum(length_mm, np.maximum(longest_mm, 7))  # roots end above the canal
     girth = np.sqrt(np.clip(1 + over_crest / np.float32(length_mm), 0, 1)) + 0.3 * ramp(over_crest - 4, 4)
     aside = np.abs(arch) - place + rng.uniform(0, 0.2) * np.minimum(over_crest, 0)
     radius = np.sqrt((aside / along_mm) ** 2 + (across / across_mm) ** 2)

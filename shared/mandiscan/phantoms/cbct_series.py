@@ -52,7 +52,8 @@ def series_datasets(volume: Volume, *, patient_id: str = "PHANTOM") -> Iterator[
     }
     for index, pixels in enumerate(volume.voxels):
         dataset = Dataset()
-        dataset.update(shared)
+        for keyword, value in shared.items():
+            setattr(dataset, keyword, value)
         dataset.InstanceNumber = index + 1
         dataset.ImagePositionPatient = (volume.to_patient_mm[:3] @ (index, 0, 0, 1)).round(6).tolist()
         dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize)

@@ -21,7 +21,7 @@ from mandiscan.phantoms.cbct_anatomy import FAINT
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)
-C, GAMMA, THRESHOLD = 2.0, 0.025, 0.63
+C, GAMMA, THRESHOLD = 2.0, 0.03, 0.67
 ROWS = 1200  # of each class in the first fit; each later one adds the healthy lines that fooled the last
 
 
@@ -43,21 +43,21 @@ def random_lesions(rng: np.random.Generator) -> list[Lesion]:
     lesions = []
     for place in rng.permutation([-1, 1])[0] * (np.array([-44, -16, 14, 44]) + uniform(-9, 9, 4)):
         height, kind = uniform(8, 19), rng.random()
-        if kind < 0.36:  # a bone island
+        if kind < 0.3:  # a bone island
             lesions.append(
                 Lesion(
                     "sclerotic", place, uniform(4, 7), height, uniform(-2.5, 2.5), None, uniform(0.75, 1.1)
                 )
             )
-        elif kind < 0.58:
+        elif kind < 0.5:
             size = uniform(6, 14)
             lesions.append(
                 Lesion("sclerotic", place, size, height, uniform(-1, 1), uniform(6, 14), uniform(0.65, 1.05))
             )
         else:
-            across = rng.choice([uniform(-1, 1), uniform(-5, 5)])
-            size, breach = 6 + 14 * rng.random() ** 2, rng.random() < 0.7
-            lesions.append(Lesion("lytic", place, size, height, across, None, uniform(-0.06, 0.06), breach))
+            across = rng.choice([uniform(-1, 1), uniform(-1, 1), uniform(-5, 5)])
+            size, breach = 6 + 14 * rng.random() ** 2, rng.random() < 0.55
+            lesions.append(Lesion("lytic", place, size, height, across, None, uniform(-0.04, 0.05), breach))
     return lesions
 
 

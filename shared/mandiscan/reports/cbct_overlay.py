@@ -89,7 +89,7 @@ def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
 def _score_map(seen: Evidence) -> Array:
     colours = cv2.applyColorMap((np.nan_to_num(seen.scores) * 255).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
     colours[np.isnan(seen.scores)] = UNJUDGED
-    return colours[::-1]
+    return colours[::-1]  # type: ignore[no-any-return]
 
 
 def _panel(
