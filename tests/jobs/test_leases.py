@@ -1,6 +1,7 @@
 """A job's life, step by step, against a real Redis."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -97,6 +98,19 @@ def test_shared_files_go_with_the_last_analysis_that_holds_them(store):
     erasure.delete(store, second.id, "key")
     assert stored(store) == []
     assert store.redis.get(holds.USED_BYTES) == "0"
+
+
+def test_several_may_tidy_one_folder_at_once(store):
+    store.storage.make_folder("uploads/a")
+    for number in range(2000):
+        (store.storage.root / f"uploads/a/{number}").touch()
+
+    def left_after_tidying(_):
+        holds.tidy(store, "uploads/a")
+        return store.storage.sizes("uploads/a")
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(left_after_tidying, range(4))) == [{}] * 4
 
 
 def test_a_report_that_is_finished_after_the_deletion_is_not_kept(store):

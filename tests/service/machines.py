@@ -71,7 +71,9 @@ def seaweed(folder):
 def make_bucket(s3):
     with suppress(Exception):
         s3.makedirs("studies", exist_ok=True)
-        s3.pipe_file("studies/probe", bytes(MB))
+        # SeaweedFS takes small files for some seconds before it takes one in blocks.
+        with s3.open("studies/probe", "wb", block_size=5 * MB) as probe:
+            probe.write(bytes(12 * MB))
         s3.rm_file("studies/probe")
         return True
     return False
@@ -104,7 +106,7 @@ def cut_off_a_worker_in_mid_job(store, first, second, workers):
 
 def kill_an_api_in_mid_upload(s3, clinic, api):
     def unfinished():
-        return s3.call_s3("list_multipart_uploads", Bucket="studies").get("Uploads")
+        return s3.call_s3("list_multipart_uploads", Bucket="studies", Prefix="mandiscan/").get("Uploads")
 
     connection = http.client.HTTPConnection(clinic.url.removeprefix("http://"))
     headers = {"Authorization": f"Bearer {clinic.key()}", "Content-Length": 99 * MB}
@@ -144,7 +146,7 @@ def main(stack, folder):
 
     for item in first.client().get("/v1/analyses").json()["items"]:
         first.client().delete(f"/v1/analyses/{item['id']}").raise_for_status()
-    wait_for(lambda: not s3.find("studies"), 30)
+    wait_for(lambda: not s3.find("studies/mandiscan/"), 30)
     assert not list(folder.glob("*/mandiscan-*")), "a host kept files on its own disk"
 
     s3_server.kill()

@@ -111,8 +111,10 @@ class Folder:
             (self.root / name).unlink(missing_ok=True)
 
     def remove_folder(self, folder: str) -> None:
+        # Not rmtree: the API and the sweeper may both be here, and it stops at a file that is already gone.
+        self.remove(folder, list(self.sizes(folder)))
         with suppress(FileNotFoundError):
-            shutil.rmtree(self.root / folder)
+            (self.root / folder).rmdir()
             _fsync((self.root / folder).parent)
 
     @contextmanager
