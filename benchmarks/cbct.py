@@ -39,7 +39,7 @@ def centrelines(data, scans, pictures):
     for name, volume in scans.items():
         body = flatten_body(volume)
         slabs = np.nonzero(tabulate(body).judged.any(axis=1))[0]
-        bone = body.arch.density > 0.4
+        bone = body.arch.density > 0.25  # the thinnest lingual plates are near 0.3
         inside = bone[..., MIDDLE - 20 : MIDDLE + 1].any(axis=-1) & bone[..., MIDDLE : MIDDLE + 21].any(
             axis=-1
         )
@@ -141,8 +141,8 @@ def cortical_widths():
         errors = []
         for seed, cortex_mm in enumerate(np.linspace(2, 5.5, 8)):
             width = result_of(draw_jaw(seed, voxel_mm=voxel_mm, cortex_mm=cortex_mm).volume).mcw
-            errors.append(abs(width.mm - cortex_mm) if width else np.inf)
-        print(f"  {voxel_mm} mm voxels: mean error {np.mean(errors):.2f} mm, largest {max(errors):.2f} mm")
+            errors.append(width.mm - cortex_mm if width else np.inf)
+        print(f"  {voxel_mm} mm voxels, errors in mm at widths of 2 to 5.5 mm:", *np.round(errors, 2))
 
 
 def _write_large(folder):

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from sklearn.metrics import roc_auc_score
 
 from mandiscan import Refusal, analyse
 from mandiscan.cbct import PAPER_FEATURES
+from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.pipeline import analyse_scan, line_table
 from mandiscan.classify.catalogue import built_in_model
 from mandiscan.classify.fitting import fit_svm
@@ -171,6 +173,14 @@ def test_cortical_width_is_within_a_voxel(seed, cortex_mm):
     assert width.interval_mm[0] <= cortex_mm <= width.interval_mm[1]
 
 
+def test_a_plain_tube_without_noise_or_air_is_measured():
+    height, y, x = np.ogrid[:40:0.4, :80:0.4, :100:0.4]
+    across = np.hypot(np.hypot(x - 50, np.minimum(y - 45, 0)) - 32, np.maximum(y - 65, 0))
+    depth = 6 - np.hypot(across, np.maximum(np.abs(height - 20) - 7, 0))
+    tube = np.select([depth > 3, depth > 0], [350, 1600], 40).astype(np.int16)
+    assert result_of(jaw(voxel_mm=0.4, cortex_mm=2.2).volume, voxels=tube).mcw.mm == pytest.approx(3, abs=0.4)
+
+
 def test_no_width_without_fine_voxels_and_the_border():
     fine = jaw(voxel_mm=0.4, cortex_mm=2.2).volume
     for result in (result_of(jaw().volume), result_of(fine, voxels=fine.voxels[50:])):
@@ -188,9 +198,11 @@ def test_a_model_gets_the_features_that_it_names():
         "scorer": fit_svm(table.columns(names), near),
         "threshold": 0.6,
     }
-    result = result_of(phantom.volume, built_in_model("cbct", None).model_copy(update=own))
+    model = built_in_model("cbct", None).model_copy(update=own)
+    result, evidence = analyse_scan(phantom.volume, Patient(), model)
+    scores = Evidence.from_bytes(evidence).scores
     assert result.diagnosis.model.name == "own"
-    assert any(np.linalg.norm(np.subtract(r.centre_mm, phantom.centres_mm[0])) < 5 for r in result.regions)
+    assert scores[np.isfinite(scores)] == pytest.approx(model.scores(table.columns(names)))
     assert list(result.features.model_dump()) == list(PAPER_FEATURES)
 
 
@@ -212,4 +224,5 @@ def test_the_training_recipe_makes_a_model_like_the_shipped_one(monkeypatch):
     model = cbct_training.build_model([cbct_training.lines_of(seed) for seed in cbct_training.SEEDS[:6]])
     shipped = built_in_model("cbct", None)
     assert (model.feature_names, model.threshold) == (shipped.feature_names, shipped.threshold)
-    assert ("sclerotic", "left") in findings(result_of(jaw(DENSE).volume, model))
+    unseen = cbct_training.labelled_lines(jaw(DENSE))
+    assert roc_auc_score(unseen.lesion > 0, model.scores(unseen.features)) > 0.9

@@ -116,6 +116,9 @@ def _trace_slabs(
             and (slab - top) * grid.slab_mm <= LONGEST_DEFECT_MM
         ):
             top = slab
+    # A gap that opens only in the last few slabs is the crest of a toothless ridge.
+    last = range(top, max(top - round(3 / grid.slab_mm), start - 1), -1)
+    top = next((slab for slab in last if bands[slab].arch.width_mm[3:-3].all()), top)
     return {slab: band for slab, band in bands.items() if slab <= top}
 
 

@@ -51,7 +51,8 @@ def cancel_background(density: Array) -> Array:
 
 def field_of_view(density: Array) -> Array:
     """Tissue: not air, and not the padding round a round field, which may have any one value."""
-    padding = (np.abs(density - density[0, 0]) < 1e-5).view(np.uint8)
+    corner = density[0, 0]  # exactly 0 in a scan with neither noise nor padding
+    padding = ((np.abs(density - corner) < 1e-5) & (abs(corner) > 1e-5)).view(np.uint8)
     padding = cv2.morphologyEx(padding, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     return (density > AIR_DENSITY) & (padding == 0)  # type: ignore[no-any-return]
 

@@ -21,7 +21,7 @@ from mandiscan.phantoms.cbct_anatomy import FAINT
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)
-C, GAMMA, THRESHOLD = 2.0, 0.03, 0.67
+C, GAMMA, THRESHOLD = 2.0, 0.03, 0.71
 ROWS = 1200  # of each class in the first fit; each later one adds the healthy lines that fooled the last
 
 
