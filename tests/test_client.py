@@ -1,5 +1,4 @@
 import http.server
-import socketserver
 import threading
 import tracemalloc
 from contextlib import contextmanager
@@ -11,8 +10,6 @@ from pydantic import ValidationError
 
 from mandiscan import Refusal, analyse
 from mandiscan.client import Client, ServiceError
-from tests.support import scans
-from tests.support.instances import blank_slices
 from tests.support.service import free_port, panoramic_dicom
 
 
@@ -41,7 +38,9 @@ def unreliable_proxy(url, faults):
             if fault == "busy":
                 answer = httpx.Response(503, content=b"<html>")
             else:
-                headers = {name: self.headers[name] for name in ("Authorization", "Content-Type", "Idempotency-Key")}
+                headers = {
+                    name: self.headers[name] for name in ("Authorization", "Content-Type", "Idempotency-Key")
+                }
                 answer = httpx.post(url + self.path, content=body, headers=headers, timeout=120)
             if fault != "lost":
                 answers.append(answer)

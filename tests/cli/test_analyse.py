@@ -92,7 +92,11 @@ def test_text_never_becomes_a_formula(text, cell):
 
 
 def test_a_mixed_folder_in_parallel(tmp_path):
-    tree = {"a/pan.dcm": dicom(PatientName="=Müller"), "b/pan.dcm": built("dx"), "cut.png": built("png")[:999]}
+    tree = {
+        "a/pan.dcm": dicom(PatientName="=Müller"),
+        "b/pan.dcm": built("dx"),
+        "cut.png": built("png")[:999],
+    }
     tree |= {f"scan/{n}": data for n, data in enumerate(scans.files(scans.series(scans.clean())))}
     for name, data in tree.items():
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -255,7 +255,9 @@ PICTURES = {
     "tiff": lambda: encoded(".tif"),
     "tiff_12_bits_in_16": lambda: encoded(".tif", twelve_bit()),
     "tiff_16_bit_big_endian": lambda: saved(Image.fromarray(twelve_bit().astype(">u2")), "TIFF"),
-    "tiff_rgb_16_bit": lambda: encoded(".tif", np.dstack([twelve_bit()] * 3), cv2.IMWRITE_TIFF_COMPRESSION, 1),
+    "tiff_rgb_16_bit": lambda: encoded(
+        ".tif", np.dstack([twelve_bit()] * 3), cv2.IMWRITE_TIFF_COMPRESSION, 1
+    ),
     "tiff_rgba": lambda: saved(Image.fromarray(clean()).convert("RGBA"), "TIFF"),
     "tiff_rgb_16_bit_planar": lambda: imagecodecs.tiff_encode(
         np.stack([twelve_bit()] * 3), photometric="rgb", planarconfig="separate"
@@ -272,7 +274,9 @@ PICTURES = {
     "bmp_run_length": _run_length_bmp,
     "bmp_rgb": lambda: encoded(".bmp", three_channels()),
     "webp": lambda: saved(Image.fromarray(clean()), "WEBP", quality=95, method=0),
-    "png_in_a_zip": lambda: zipped({"pan.png": encoded(".png"), "notes.txt": b"x", "__MACOSX/._pan.png": b"x"}),
+    "png_in_a_zip": lambda: zipped(
+        {"pan.png": encoded(".png"), "notes.txt": b"x", "__MACOSX/._pan.png": b"x"}
+    ),
 }
 
 DICOMS = {
@@ -295,7 +299,9 @@ DICOMS = {
     "jpeg_baseline_ybr": lambda: compressed(
         dataset(three_channels(), "RGB"), uid.JPEGBaseline8Bit, _jpeg
     ).replace(b"CS\x04\0RGB ", b"CS\x0c\0YBR_FULL_422"),
-    "jpeg_baseline_ybr_tagged_rgb": lambda: compressed(dataset(three_channels(), "RGB"), uid.JPEGBaseline8Bit, _jpeg),
+    "jpeg_baseline_ybr_tagged_rgb": lambda: compressed(
+        dataset(three_channels(), "RGB"), uid.JPEGBaseline8Bit, _jpeg
+    ),
     "jpeg_8_bits_tagged_16": lambda: compressed(
         dataset(clean().astype(np.uint16)), uid.JPEGExtended12Bit, lambda frame: _jpeg(frame.astype(np.uint8))
     ),
@@ -322,7 +328,9 @@ DICOMS = {
     "modality_lut": lambda: _modality_lut(uid.ExplicitVRLittleEndian),
     "modality_lut_implicit_vr": lambda: _modality_lut(uid.ImplicitVRLittleEndian),
     "window_off_the_data": lambda: dicom(WindowCenter=9000, WindowWidth=10),
-    "overlay_in_unused_bits": lambda: dicom(twelve_bit() | (clean() % 2).astype(np.uint16) << 15, BitsStored=12),
+    "overlay_in_unused_bits": lambda: dicom(
+        twelve_bit() | (clean() % 2).astype(np.uint16) << 15, BitsStored=12
+    ),
     "rgb": lambda: dicom(three_channels(), "RGB"),
     "rgb_planar": _planar,
     "grey_tagged_ybr_full": lambda: dicom(three_channels(), "YBR_FULL"),

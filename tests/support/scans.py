@@ -67,17 +67,23 @@ def multi_frame(volume, *, orientation="shared", positions=True, **attributes):
         for one in slices
     ]
     dataset.set_pixel_data(volume.voxels, "MONOCHROME2", 16)
-    moved = dict.fromkeys(["PixelSpacing", "SliceThickness", "ImageOrientationPatient", "ImagePositionPatient"])
+    moved = dict.fromkeys(
+        ["PixelSpacing", "SliceThickness", "ImageOrientationPatient", "ImagePositionPatient"]
+    )
     return changed(dataset, **{"SOPClassUID": uid.EnhancedCTImageStorage, **moved, **attributes})
 
 
 def beside(slices, other):
     """Another series of the same study."""
-    return changed(other, **{key: slices[0][key].value for key in ("PatientID", "PatientName", "StudyInstanceUID")})
+    return changed(
+        other, **{key: slices[0][key].value for key in ("PatientID", "PatientName", "StudyInstanceUID")}
+    )
 
 
 def dose_report():
-    report = item(SOPClassUID=uid.XRayRadiationDoseSRStorage, SOPInstanceUID=uid.generate_uid(), Modality="SR")[0]
+    report = item(
+        SOPClassUID=uid.XRayRadiationDoseSRStorage, SOPInstanceUID=uid.generate_uid(), Modality="SR"
+    )[0]
     report.ensure_file_meta()
     report.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return changed(report, ValueType="CONTAINER", ContentSequence=item(TextValue="4 mGy"))
@@ -171,7 +177,9 @@ FORMS = {
     "coronal": lambda v: files(series(stored_as(v, (1, 0, 2), flip=(0,)))),
     "sagittal": lambda v: files(series(stored_as(v, (2, 0, 1), flip=(0, 2)))),
     "enhanced_shared_orientation": lambda v: files([multi_frame(stored_as(v, flip=(0, 2)))]),
-    "enhanced_orientation_per_frame": lambda v: files([multi_frame(stored_as(v, flip=(2,)), orientation="per_frame")]),
+    "enhanced_orientation_per_frame": lambda v: files(
+        [multi_frame(stored_as(v, flip=(2,)), orientation="per_frame")]
+    ),
     "enhanced_without_orientation": lambda v: files([multi_frame(stored_as(v, flip=(0,)), orientation=None)]),
     "multi_frame_with_one_position": lambda v: files(
         [multi_frame(v, positions=False, ImagePositionPatient=v.to_patient_mm[:3, 3].tolist())]
@@ -191,7 +199,9 @@ FORMS = {
     "unsigned_with_intercept": lambda v: files(series(_unsigned(v), RescaleIntercept=-1024)),
     "eight_bit": lambda v: _values(v, ((v.voxels + 1024) // 16).astype(np.uint8)),
     "negative_slope": lambda v: _values(v, -v.voxels, RescaleSlope=-1),
-    "monochrome1": lambda v: _values(v, (3000 - v.voxels).astype(np.uint16), PhotometricInterpretation="MONOCHROME1"),
+    "monochrome1": lambda v: _values(
+        v, (3000 - v.voxels).astype(np.uint16), PhotometricInterpretation="MONOCHROME1"
+    ),
     "rescale_differs_by_slice": _rescale_differs,
 }
 # These say nothing of where the scan lies, so only its origin differs.
@@ -201,7 +211,10 @@ UNPLACED_FORMS = {
     "instance_numbers_only": lambda v: files(series(v, ImagePositionPatient=None))[::-1],
     "one_position_for_all_slices": lambda v: files(series(v, ImagePositionPatient=[0, 0, 0]))[::-1],
     "slice_location_only": lambda v: _each(
-        v, ImagePositionPatient=lambda n: None, SliceLocation=lambda n: round(0.8 * n, 3), InstanceNumber=lambda n: 1
+        v,
+        ImagePositionPatient=lambda n: None,
+        SliceLocation=lambda n: round(0.8 * n, 3),
+        InstanceNumber=lambda n: 1,
     ),
 }
 
