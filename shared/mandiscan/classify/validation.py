@@ -14,7 +14,7 @@ from mandiscan.classify.scorer import Flags, Floats, Scorer
 
 FOLDS = 5
 SENSITIVITY = 0.9  # the panoramic paper's operating point
-LINE_SPECIFICITY = 0.995  # a jaw has over a thousand lines, and six that adjoin make a region
+LINE_SPECIFICITY = 0.999  # a jaw has thousands of lines, and a few that adjoin make a region
 # Round the paper's values, and those first, so that they win a tie.
 SEARCH_C = (PAPER_C, 0.1, 10.0, 100.0)
 SEARCH_GAMMA = (PAPER_GAMMA, 0.03, 0.5)
