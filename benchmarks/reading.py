@@ -1,6 +1,6 @@
 """Time and memory of reading, each beside what the bare library needs for the same files.
 
-python benchmarks/reading.py [SLICES]
+python -m benchmarks.reading [SLICES]
 """
 
 import io

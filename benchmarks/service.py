@@ -1,6 +1,6 @@
 """The service's speed and memory, through HTTP, against a real `mandiscan serve`.
 
-python -m benchmarks.service [--image PANORAMIC.png] [latency burst stream parts listing memory]
+python -m benchmarks.service [--image PANORAMIC.png] [latency burst backlog stream parts listing memory]
 """
 
 import http.client
@@ -96,6 +96,11 @@ def burst(service, image, jobs=200):
     print(f"  (target 1.5); CPU ms for each: {spent}")
 
 
+def backlog(service, image):
+    for jobs in (100, 1000):
+        burst(service, image, jobs)
+
+
 def stream(service, image, size_mb=1024):
     clinic = service.new_clinic()
     poller, api = Client(clinic), psutil.Process(service.pid("api"))
@@ -165,7 +170,9 @@ def memory(service, _, jobs=2000):
             print(f"After {done} jobs, MB resident in the pool and its processes: {sizes}")
 
 
-MEASURES = {measure.__name__: measure for measure in (latency, burst, stream, parts, listing, memory)}
+MEASURES = {
+    measure.__name__: measure for measure in (latency, burst, backlog, stream, parts, listing, memory)
+}
 
 
 @click.command(help=__doc__)

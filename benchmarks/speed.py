@@ -14,7 +14,7 @@ def main(data):
     for module, *arguments in (
         ("analysis", data),
         ("reading",),
-        ("service", "--image", png, "latency", "burst", "stream", "parts"),
+        ("service", "--image", png, "latency", "backlog", "stream", "parts"),
         ("ingest",),
         ("reports",),
         ("cohorts",),

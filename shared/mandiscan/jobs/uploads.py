@@ -51,6 +51,7 @@ class Upload:
         self._storage_failed = False
         self._unchecked_bytes = 0
         self._file: BinaryIO | None = None
+        self._held = b""
         self._commits: deque[tuple[Future[None], int]] = deque()
         # Announced before the first byte is written, so that the sweeper finds it if this process dies.
         self._patience_ms = round(2000 * store.settings.upload_idle_s)
@@ -73,11 +74,8 @@ class Upload:
         self._size = 0
         self._start = b""
         self._hash = hashlib.sha256() if self._digest else None
-        with self._noting_faults():
-            self._file = self.store.storage.create(self._name)
 
-    def write(self, data: bytes | memoryview) -> None:
-        assert self._file is not None
+    def write(self, data: bytes) -> None:
         self._renew()
         self._unchecked_bytes += len(data)
         if self._unchecked_bytes > CHECK_SPACE_EVERY_BYTES:
@@ -87,13 +85,18 @@ class Upload:
         self._size += len(data)
         if self._hash:
             self._hash.update(data)
-        with self._noting_faults():
-            self._file.write(data)
+        # One piece is held back, so that a committer does all the work for a slice that arrives in one.
+        if self._held:
+            with self._noting_faults():
+                self._file = self._file or self.store.storage.create(self._name)
+                self._file.write(self._held)
+        self._held = data
 
     def end(self) -> StoredFile:
-        assert self._file is not None
-        self._commits.append((_committers.submit(self.store.storage.commit, self._file), self._size))
-        self._file = None
+        self._commits.append(
+            (_committers.submit(self._finish, self._name, self._file, self._held), self._size)
+        )
+        self._file, self._held = None, b""
         with self._noting_faults():
             while len(self._commits) > 2 * COMMITS_AT_ONCE or (
                 sum(size for _, size in self._commits) > MAX_UNCOMMITTED_BYTES
@@ -102,7 +105,7 @@ class Upload:
         sha256 = self._hash.hexdigest() if self._hash else None
         return StoredFile(name=self._name, size=self._size, sha256=sha256, archive=self._start == ZIP_MAGIC)
 
-    def add(self, data: bytes | memoryview) -> StoredFile:
+    def add(self, data: bytes) -> StoredFile:
         self.begin()
         self.write(data)
         return self.end()
@@ -110,9 +113,9 @@ class Upload:
     def sync(self) -> None:
         """Return once every ended file would survive a power cut."""
         with self._noting_faults():
-            self.store.storage.commit_folder(self.folder)
             while self._commits:
                 self._commits.popleft()[0].result()
+            self.store.storage.commit_folder(self.folder)
         self._renew()
 
     def close(self) -> None:
@@ -128,6 +131,15 @@ class Upload:
                 due.settle(self.store, due.Turn("tidy", self.folder, at), None)
         except (RedisError, Unavailable):
             log.warning("upload left for the sweeper")
+
+    def _finish(self, name: str, file: BinaryIO | None, last: bytes) -> None:
+        file = file or self.store.storage.create(name)
+        try:
+            file.write(last)
+        except Exception:
+            self.store.storage.abandon(file)
+            raise
+        self.store.storage.commit(file)
 
     @contextmanager
     def _noting_faults(self) -> Iterator[None]:
@@ -150,7 +162,7 @@ class Upload:
         self._renewed = time.monotonic()
 
     def _abandon(self) -> None:
-        file, self._file = self._file, None
+        file, self._file, self._held = self._file, None, b""
         if file is not None:
             with suppress(Unavailable), storage_faults():
                 self.store.storage.abandon(file)
