@@ -16,7 +16,7 @@ import nrrd
 import numpy as np
 import pydicom
 
-from benchmarks.cbct_scans import KINDS, SCANS, axial, harsher_copies, insert, load_scan
+from benchmarks.cbct_scans import HARDEST, KINDS, SCANS, axial, harsher_copies, insert, load_scan
 from mandiscan import Refusal, analyse
 from mandiscan.analysis import examine
 from mandiscan.cbct.band import trace_band
@@ -95,18 +95,16 @@ def lesions(scans, count):
     for name, volume in scans.items():
         print(f"  {name} as it is: {result_of(volume).diagnosis.label}")
         body, rng = flatten_body(volume), np.random.default_rng(2027)
-        for kind in KINDS * count:
+        for kind in (KINDS + HARDEST) * count:
             lesion = insert(body, kind, rng)
             regions = result_of(lesion.volume).regions
             true = [region for region in regions if lesion.is_found_by(region)]
             found[kind] += {region.side for region in true} == set(lesion.centres_mm)
             tried[kind] += 1
             false[len(regions) - len(true)] += 1
-    for kind in KINDS:
+    for kind in KINDS + HARDEST:
         print(f"  {kind}: {found[kind]} of {tried[kind]}")
-    print(
-        f"  all but bone islands: {sum(found[k] for k in KINDS[:-1])} of {sum(tried[k] for k in KINDS[:-1])}"
-    )
+    print(f"  all of the first five: {sum(found[k] for k in KINDS)} of {sum(tried[k] for k in KINDS)}")
     print("  scans by their number of false regions:", dict(sorted(false.items())))
     labels = Counter(
         result_of(copy).diagnosis.label for scan in scans.values() for copy in harsher_copies(scan)

@@ -22,7 +22,8 @@ from mandiscan.results.cbct import Region
 # The number of each scan's lowest file, and the step to the next.
 SCANS = {"vatech": (100, -1), "jpeg-stack": (449, -1), "ct-visible-human": (1521, 1)}
 JPEG_VOXEL_MM = 0.25  # not stated; judged by the size of the jaw
-KINDS = ("dense marrow", "dense socket", "lysis", "lysis with breach", "diffuse sclerosis", "bone island")
+KINDS = ("dense marrow", "dense socket", "lysis", "lysis with breach", "diffuse sclerosis")
+HARDEST = ("bone island", "smallest breach", "smallest faint lysis")
 
 
 def axial(voxels: Array, spacing_mm: tuple[float, float, float]) -> Volume:
@@ -116,10 +117,11 @@ def insert(body: Body, kind: str, rng: np.random.Generator) -> Inserted:
     volume, levels = body.grid.volume, body.levels
     spacing = np.array(volume.spacing_mm)
     sign, size_mm = rng.choice([-1, 1]), rng.uniform(4, 8) if kind == "bone island" else rng.uniform(6, 11)
+    size_mm = 6 if kind.startswith("smallest") else size_mm
     line, inside = site(
         body, sign * rng.uniform(14, 46), rng.uniform(9.5, 20 if kind == "bone island" else 14)
     )
-    centre = line[inside][-4] if kind == "lysis with breach" else line[inside].mean(axis=0)
+    centre = line[inside][-4] if "breach" in kind else line[inside].mean(axis=0)
     centres = {"left" if sign > 0 else "right": centre}
     radii_mm = np.full(3, size_mm / 2)
     if kind == "dense socket":
@@ -143,10 +145,14 @@ def insert(body: Body, kind: str, rng: np.random.Generator) -> Inserted:
         depth_mm = np.stack([_depth_mm(plane, spacing[1]) for plane in old])
         cortex = float(np.median(old[(old > 0.6) & (depth_mm < 2.5)]))
         noise = rng.normal(0, 0.03, old.shape)
-        if kind == "lysis with breach":
+        if "breach" in kind:
             new, share = np.minimum(old, noise), share * (depth_mm > -1)
         elif kind == "lysis":
             new, share = noise, share * np.clip(depth_mm - 1.2, 0, 1)
+        elif (
+            kind == "smallest faint lysis"
+        ):  # a little denser than soft tissue, and sparing all of the plates
+            new, share = np.minimum(old, noise + 0.05), share * (depth_mm > 1.8)
         elif kind == "diffuse sclerosis":
             new, share = old + (0.6 + 0.35 * strength) * np.maximum(cortex - old, 0), share * (depth_mm > 1)
         else:
@@ -154,7 +160,7 @@ def insert(body: Body, kind: str, rng: np.random.Generator) -> Inserted:
         grey = (old + (new - old) * share) * (levels.cortex - levels.soft) + levels.soft
         voxels[box] = np.rint(grey).clip(np.iinfo(voxels.dtype).min, np.iinfo(voxels.dtype).max)
     in_patient = {side: volume.to_patient_mm[:3] @ (*centre, 1) for side, centre in centres.items()}
-    type_ = "lytic" if kind.startswith("lysis") else "sclerotic"
+    type_ = "lytic" if "lysis" in kind or "breach" in kind else "sclerotic"
     return Inserted(replace(volume, voxels=voxels), type_, in_patient, radii_mm.max() + 4)
 
 

@@ -166,7 +166,7 @@ def test_any_crop_gives_a_result_or_a_refusal(box):
     assert result.diagnosis.label != "no_bone_changes" or min(voxels.shape) > 8
 
 
-@pytest.mark.parametrize(("seed", "cortex_mm"), [(0, 2.2), (1, 3.5), (2, 5.0)])
+@pytest.mark.parametrize(("seed", "cortex_mm"), [(0, 2.2), (1, 3.5), (2, 5.0), (9, 5.5)])
 def test_cortical_width_is_within_a_voxel(seed, cortex_mm):
     width = result_of(jaw(seed=seed, voxel_mm=0.4, cortex_mm=cortex_mm).volume).mcw
     assert width.mm == pytest.approx(cortex_mm, abs=0.4)

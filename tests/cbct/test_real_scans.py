@@ -23,7 +23,9 @@ def test_a_real_jaw_is_cleared_on_its_body_alone(real_data, name, slices):
 
 
 @pytest.mark.parametrize("name", SCANS)
-@pytest.mark.parametrize("kind", ["dense marrow", "dense socket", "lysis with breach", "diffuse sclerosis"])
+@pytest.mark.parametrize(
+    "kind", ["dense marrow", "dense socket", "lysis with breach", "smallest breach", "diffuse sclerosis"]
+)
 def test_a_lesion_in_a_real_jaw_is_found(real_data, name, kind):
     lesion = insert(flatten_body(scan(real_data / "cbct" / name)), kind, np.random.default_rng(0))
     regions = result_of(lesion.volume).regions

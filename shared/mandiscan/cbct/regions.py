@@ -37,12 +37,15 @@ def find_regions(table: LineTable, scores: Array, threshold: float) -> list[Foun
     excess_mm2 = np.nan_to_num(scores - threshold) / max(1 - threshold, 1e-6) * line_mm2
     excess_mm2[:, np.abs(ARCH_MM) <= SYMPHYSIS_MM] *= SYMPHYSIS_WEIGHT
     dense = _is_dense(table)
+    # No foramen or fatty pocket takes half of a plate over 3 mm, so a breach counts however small.
+    breached = table.as_map("plate_loss") > BREACH_LOSS
     reach = np.ones((round(JOIN_MM / slab_mm) | 1, round(JOIN_MM / LINE_STEP_MM) | 1), bool)
     found = []
     kinds: dict[Literal["sclerotic", "lytic"], Array] = {"sclerotic": dense, "lytic": ~dense}
     for kind, of_kind in kinds.items():
         cores, _ = ndimage.label(of_kind & (scores >= threshold), np.ones((3, 3)))
         sure = (cores > 0) & (np.bincount(cores.ravel(), excess_mm2.ravel()) >= SMALLEST_MM2)[cores]
+        sure |= (cores > 0) & breached
         suspect = ndimage.binary_propagation(sure, mask=of_kind & (scores >= FRINGE * threshold))
         groups, count = ndimage.label(ndimage.binary_dilation(suspect, reach))
         for number in range(1, count + 1):

@@ -115,6 +115,7 @@ def draw_mandible(
     plate += uniform(0, 2) * _bump(along - 21, 9) * ramp(height - crest + 11, 6) * (across < 0)  # tori
     border = cortex_mm + uniform(0, 1.5) * _bump(along, 12) - 0.3 * cortex_mm * ramp(along - 62, 20)
     cortex = ramp(mix(plate, border, np.minimum(1.2 * (below / (radius + 1e-3)) ** 2, 1)) - depth)
+    cortex = np.maximum(cortex, ramp(border - height))  # in a narrow jaw, marrow would dip beside the middle
 
     level = by_place(uniform(0.2, 0.5), uniform(0.15, 0.45), uniform(0.08, 0.35), uniform(0.03, 0.2))
     level = level * (1 - uniform(0.2, 1) * ramp(uniform(8, 13) - height, 7) * ramp(along - 12, 20))  # fatty
