@@ -17,8 +17,8 @@ from mandiscan.cbct.pipeline import analyse_scan, line_table
 from mandiscan.classify.catalogue import built_in_model
 from mandiscan.classify.fitting import fit_svm
 from mandiscan.header import Patient
-from mandiscan.phantoms import cbct_training
 from mandiscan.phantoms.cbct import Lesion, draw_jaw, write_sample
+from training import cbct_svm
 
 DENSE = Lesion("sclerotic", 36, 9)
 
@@ -220,9 +220,9 @@ def test_the_sample_is_analysed_from_its_files(tmp_path, name, lesion):
 
 
 def test_the_training_recipe_makes_a_model_like_the_shipped_one(monkeypatch):
-    monkeypatch.setattr(cbct_training, "ROWS", 150)
-    model = cbct_training.build_model([cbct_training.lines_of(seed) for seed in cbct_training.SEEDS[:6]])
+    monkeypatch.setattr(cbct_svm, "ROWS", 150)
+    model = cbct_svm.build_model([cbct_svm.lines_of(seed) for seed in cbct_svm.SEEDS[:6]])
     shipped = built_in_model("cbct", None)
     assert (model.feature_names, model.threshold) == (shipped.feature_names, shipped.threshold)
-    unseen = cbct_training.labelled_lines(jaw(DENSE))
+    unseen = cbct_svm.labelled_lines(jaw(DENSE))
     assert roc_auc_score(unseen.lesion > 0, model.scores(unseen.features)) > 0.9

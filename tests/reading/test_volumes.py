@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from mandiscan.options import Options
 from mandiscan.reading import read
-from mandiscan.reading.choice import analysed_headers
 from mandiscan.reading.images import Radiograph
+from mandiscan.reports.sources import source_headers
 from tests.support import forms, scans
 from tests.support.forms import changed, refusal
 from tests.support.instances import blank_slices
@@ -122,9 +122,9 @@ def test_kind_picks_the_panoramic_beside_a_scan():
 
 def test_the_headers_of_what_was_analysed():
     upload = FORMS["with_a_scout"](small())
-    headers = analysed_headers(upload + upload[-1:], read(upload).header)
+    headers = source_headers(upload + upload[-1:], read(upload).header.study.series_uid)
     assert [dataset.InstanceNumber for dataset in headers] == list(range(1, 37))
-    assert analysed_headers([forms.built("png")], read(upload).header) == []
+    assert source_headers([forms.built("png")], read(upload).header.study.series_uid) == []
 
 
 def moved(offset_mm):

@@ -14,18 +14,18 @@ from pathlib import Path
 import cv2
 import psutil
 
+from mandiscan.classify.catalogue import SHIPPED_FOLDER
 from mandiscan.phantoms.panoramic import draw_panoramic
 from tests.support.service import panoramic_dicom, running_service, scan_files, wait_for
 
-LISTS = ("/v1/me", "/v1/units", "/v1/filter", "/v1/destinations")
+LISTS = ("/v1/me", "/v1/units", "/v1/filter", "/v1/destinations", "/v1/models/own")
 
 
 def fill(service):
     clinic = service.new_clinic()
     client = clinic.client()
-    jpeg = cv2.imencode(".jpg", draw_panoramic(2.4, mm_per_px=0.2).pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[
-        1
-    ].tobytes()
+    pixels = draw_panoramic(2.4, mm_per_px=0.2).pixels
+    jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
     clinic.analyse(jpeg, mm_per_px=0.2, patient_name="Phantom^Zoë")
     clinic.analyse(b"no image")
     scan = clinic.analyse(*scan_files())
@@ -37,6 +37,11 @@ def fill(service):
 
     client.post("/v1/units", json={"manufacturer": "Acme", "magnification": 1.3}).raise_for_status()
     client.put("/v1/filter", json={"modalities": ["PX", "DX"]}).raise_for_status()
+    model = json.loads((SHIPPED_FOLDER / "hac-svm-simulated.json").read_text()) | {"name": "own"}
+    client.post("/v1/models", content=json.dumps(model)).raise_for_status()
+    # It gets no REST upload's reports, so nothing ever calls it.
+    archive = {"type": "cstore", "host": "127.0.0.1", "port": 4242, "ae_title": "PACS"}
+    client.put("/v1/destinations/pacs", json=archive).raise_for_status()
     psutil.Process(service.pid("panoramic")).suspend()
     queued = clinic.submit(jpeg, mm_per_px=0.2).json()["id"]
     service.store.redis.bgrewriteaof()

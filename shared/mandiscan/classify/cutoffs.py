@@ -7,6 +7,6 @@ NORMAL_ABOVE_MM = 4.0  # Calciolari et al. 2015
 
 CUTOFFS_USED = ModelUsed(
     name="cutoffs",
-    trained_on=f"Nothing: published limits of {REFER_BELOW_MM:g} mm (Devlin et al. 2007) "
+    trained_on=f"Not trained: the published limits of {REFER_BELOW_MM:g} mm (Devlin et al. 2007) "
     f"and {NORMAL_ABOVE_MM:g} mm (Calciolari et al. 2015), from women past menopause.",
 )

@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from pydicom import Dataset
-
 from mandiscan.errors import Refusal
-from mandiscan.header import Header
 from mandiscan.reading import tags
 from mandiscan.reading.contents import MIN_STACK, OTHER_MODALITIES, Contents, contents_of, rivals
-from mandiscan.reading.files import Source, check_one_radiograph, several_radiographs, unpacked
+from mandiscan.reading.files import check_one_radiograph, several_radiographs
 from mandiscan.reading.geometry import Slice
 from mandiscan.reading.images import could_be_panoramic
-from mandiscan.reading.instances import Instance, read_instances
+from mandiscan.reading.instances import Instance
 
 _ADVICE = "Send a panoramic radiograph or a CBCT scan."
 
@@ -55,20 +51,6 @@ def check_one_patient(instances: Sequence[Instance]) -> None:
         values = {tags.text(image.dataset, keyword) or "" for image in distinct.values()}
         if len({frozenset(re.findall(r"[^\s^=,]+", value.casefold())) for value in values if value}) > 1:
             raise Refusal("several_patients", "The files are of more than one patient. Send each separately.")
-
-
-def analysed_headers(sources: Sequence[Source], header: Header) -> list[Dataset]:
-    """The headers of the DICOM images that an analysis with this `header` was of, refused or not."""
-    images: list[Instance] = []
-    with suppress(Refusal), unpacked(sources) as files:
-        images = [
-            image
-            for image in read_instances(files)
-            if image.is_image and tags.text(image.dataset, "SeriesInstanceUID") == header.study.series_uid
-        ]
-        choice = choose(images, "auto")
-        images = [item.instance for item in choice.slices] or [choice.instance]
-    return list({tags.code(image.dataset, "SOPInstanceUID"): image.dataset for image in images}.values())
 
 
 def _likely_panoramics(contents: Contents) -> list[Instance]:

@@ -1,4 +1,4 @@
-"""Trains the shipped CBCT model on phantom jaws alone: `python -m mandiscan.phantoms.cbct_training`."""
+"""Trains the shipped CBCT model on phantom jaws alone: `python -m training.cbct_svm`."""
 
 from dataclasses import dataclass, replace
 
