@@ -2,6 +2,7 @@ import gzip
 import struct
 import zipfile
 
+import cv2
 import imagecodecs
 import pytest
 from PIL import Image
@@ -47,6 +48,15 @@ FAULTS = {
     "lzma_zip": (lambda: zipped([b"x"], zipfile.ZIP_LZMA), "unsupported_compression"),
     "stored_zip_with_a_flipped_bit": (
         lambda: flipped_bit(zipped([dicom()], zipfile.ZIP_STORED)),
+        "damaged_file",
+    ),
+    "stored_zip_of_a_tiff_with_a_flipped_bit": (
+        lambda: flipped_bit(
+            zipped(
+                [cv2.imencode(".tif", clean(), [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()],
+                zipfile.ZIP_STORED,
+            )
+        ),
         "damaged_file",
     ),
     "deflated_zip_with_a_wrong_crc": (lambda: with_member_field(16, 7), "damaged_file"),

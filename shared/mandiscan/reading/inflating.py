@@ -15,7 +15,9 @@ def open_whole(file: File) -> IO[bytes]:
     if file.member is None:
         return file.open()
     archive, entry = file.member
-    if entry.compress_type != zipfile.ZIP_DEFLATED or max(file.size, entry.compress_size) > _AT_ONCE_BYTES:
+    if entry.compress_type == zipfile.ZIP_STORED:
+        return _checked(file)
+    if max(file.size, entry.compress_size) > _AT_ONCE_BYTES:
         return file.open()
     import imagecodecs
 
@@ -27,3 +29,13 @@ def open_whole(file: File) -> IO[bytes]:
     if imagecodecs.deflate_crc32(data) != entry.CRC:
         raise damaged()
     return io.BytesIO(data)
+
+
+def _checked(file: File) -> IO[bytes]:
+    """From Python 3.12, one seek in a stored member turns its CRC check off. So read it through first."""
+    with file.open() as stream:
+        if file.size <= _AT_ONCE_BYTES:
+            return io.BytesIO(stream.read())
+        while stream.read(_AT_ONCE_BYTES):
+            pass
+    return file.open()

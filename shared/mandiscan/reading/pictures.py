@@ -15,6 +15,7 @@ from mandiscan.errors import Refusal
 from mandiscan.reading import limits
 from mandiscan.reading.files import File, damaged, refusing_damage, several_radiographs
 from mandiscan.reading.images import Radiograph, as_radiograph_pixels, could_be_panoramic
+from mandiscan.reading.inflating import open_whole
 
 warnings.filterwarnings("ignore", module=r"PIL\b")  # about metadata that we do not use
 
@@ -47,7 +48,7 @@ def is_panoramic_sized(file: File) -> bool:
 
 def read_picture(file: File) -> Radiograph:
     limits.enforce(file.size, limits.MAX_IMAGE_BYTES, "bytes in one image")
-    with refusing_damage(), file.open() as stream:
+    with refusing_damage(), open_whole(file) as stream:
         description = _describe(stream)
         limits.enforce_pixels(*description.size)
         stream.seek(0)
