@@ -36,3 +36,9 @@ def test_an_existing_file_is_not_overwritten(tmp_path):
     (tmp_path / "patient.dcm").write_bytes(b"a real study")
     assert "already exists" in sample(tmp_path / "patient.dcm").output
     assert (tmp_path / "patient.dcm").read_bytes() == b"a real study"
+
+
+@pytest.mark.parametrize(("name", "kind"), [("jaw.dcm", "panoramic"), ("jaw.zip", "cbct")])
+def test_the_name_picks_the_kind_and_an_earlier_sample_is_replaced(tmp_path, name, kind):
+    assert [sample(tmp_path / name).exit_code for _ in range(2)] == [0, 0]
+    assert analyse(tmp_path / name).kind == kind
