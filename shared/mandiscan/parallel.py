@@ -27,7 +27,7 @@ def in_parallel(
     `function` must be importable by name. `progress` shows a bar on a terminal. If an item kills its
     process, as a decoder may on a damaged file, `on_crash` gives its outcome and the others carry on.
     """
-    workers = min(workers or min(_cores(), MAX_DEFAULT_WORKERS), len(items))
+    workers = min(workers or default_workers(), len(items))
     outcomes = _pooled(function, items, workers, on_crash) if workers > 1 else map(function, items)
     return with_progress(outcomes, len(items)) if progress else outcomes
 
@@ -80,5 +80,6 @@ def _prepare_worker() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_DEFAULT_WORKERS)

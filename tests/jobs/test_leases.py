@@ -7,10 +7,10 @@ import pytest
 
 from mandiscan.jobs import due, erasure, holds, leases, queues, records, reports
 from mandiscan.jobs.changes import transact
-from mandiscan.jobs.records import Failure
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.jobs.submission import submit
 from mandiscan.jobs.uploads import Upload
+from mandiscan.results.findings import Failure
 
 
 def submitted(store):

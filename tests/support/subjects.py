@@ -8,13 +8,13 @@ import numpy as np
 from mandiscan.header import Header, Patient, Study
 from mandiscan.reports.subject import Subject
 from mandiscan.results.cbct import CbctResult
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 from mandiscan.results.panoramic import PanoramicResult
 
 OVERLAY = cv2.imencode(".png", np.random.default_rng(0).integers(0, 255, (90, 160, 3), np.uint8))[1].tobytes()
 SCALE = {"mm_per_px": 0.1, "source": "dicom", "detail": "From the file's own calibration."}
 MODEL = {"name": "cutoffs", "trained_on": "Published limits"}
-REFUSAL = Caution(code="border_not_visible", detail="The jaw's lower border is cut off.")
+REFUSAL = Failure(code="border_not_visible", detail="The jaw's lower border is cut off.")
 
 
 def panoramic_result(label="low_bmd_suspected", warnings=()):

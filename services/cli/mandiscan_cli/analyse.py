@@ -12,15 +12,15 @@ from mandiscan.errors import Refusal
 from mandiscan.header import Header
 from mandiscan.options import Options
 from mandiscan.reading.folders import Input
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 from mandiscan_cli.flags import analysis_flags
 from mandiscan_cli.outcomes import Outcome, inputs_in, report
 
 if TYPE_CHECKING:
     from mandiscan.analysis import Examination
 
-_OUR_FAULT = Caution(code="internal_error", detail="The analysis failed through a fault in Mandiscan.")
-_CRASHED = Caution(code="worker_lost", detail="The analysis crashed or ran out of memory on this input.")
+_OUR_FAULT = Failure(code="internal_error", detail="The analysis failed through a fault in Mandiscan.")
+_CRASHED = Failure(code="worker_lost", detail="The analysis crashed or ran out of memory on this input.")
 
 
 @click.command("analyse")
@@ -55,7 +55,7 @@ def _analyse(item: Input, options: Options, with_overlay: bool) -> Outcome:
         examination = examine(item.files, options, on_header=headers.append)
         overlay = _overlay(examination) if with_overlay else None
     except Refusal as refusal:
-        return Outcome(error=Caution(code=refusal.code, detail=refusal.detail), header=headers[-1])
+        return Outcome(error=Failure(code=refusal.code, detail=refusal.detail), header=headers[-1])
     except Exception:  # one input must not cost the others their results
         traceback.print_exc()
         return Outcome(error=_OUR_FAULT, header=headers[-1])

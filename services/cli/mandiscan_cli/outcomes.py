@@ -12,7 +12,7 @@ import click
 from mandiscan.header import Header
 from mandiscan.reading.folders import OVERLAY_SUFFIX, Input, separate
 from mandiscan.results import Result
-from mandiscan.results.findings import NOTICE, Caution
+from mandiscan.results.findings import NOTICE, Failure
 from mandiscan_cli import table
 from mandiscan_cli.summary import printable, summary
 
@@ -20,7 +20,7 @@ from mandiscan_cli.summary import printable, summary
 @dataclass(frozen=True)
 class Outcome:
     result: Result | None = None
-    error: Caution | None = None
+    error: Failure | None = None
     header: Header = field(default_factory=Header)
     overlay: bytes | None = None
     analysis_id: str | None = None  # at the service

@@ -14,7 +14,7 @@ from mandiscan.header import Header
 from mandiscan.options import Options
 from mandiscan.parallel import with_progress
 from mandiscan.reading.folders import Input
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 from mandiscan_cli.connection import with_client
 from mandiscan_cli.flags import analysis_flags
 from mandiscan_cli.outcomes import Outcome, inputs_in, report
@@ -46,7 +46,6 @@ def _send(item: Input, client: Client, options: Options, with_overlay: bool) -> 
     except (Refusal, ServiceError) as error:
         if isinstance(error, ServiceError) and error.status not in _ABOUT_ONE_INPUT:
             raise
-        return Outcome(error=Caution(code=error.code, detail=error.detail))
-    failure = Caution(**analysis.error.model_dump()) if analysis.error else None
+        return Outcome(error=Failure(code=error.code, detail=error.detail))
     header = Header(patient=analysis.patient, study=analysis.study)
-    return Outcome(analysis.result, failure, header, overlay, analysis.id)
+    return Outcome(analysis.result, analysis.error, header, overlay, analysis.id)

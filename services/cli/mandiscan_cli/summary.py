@@ -8,13 +8,13 @@ import click
 
 from mandiscan.header import Header
 from mandiscan.results import Result
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 
 _LABEL_COLUMNS = 14
 _MAX_COLUMNS = 100
 
 
-def summary(header: Header, result: Result | None, error: Caution | None, analysis_id: str | None) -> str:
+def summary(header: Header, result: Result | None, error: Failure | None, analysis_id: str | None) -> str:
     patient = header.patient
     known = (
         patient.name and patient.name.replace("^", " "),

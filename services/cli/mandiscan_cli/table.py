@@ -4,7 +4,7 @@ import re
 
 from mandiscan.header import Header
 from mandiscan.results import Result
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 
 COLUMNS = (
     "file",
@@ -37,7 +37,7 @@ COLUMNS = (
 )
 
 
-def row(name: str, header: Header, result: Result | None, error: Caution | None) -> dict[str, object]:
+def row(name: str, header: Header, result: Result | None, error: Failure | None) -> dict[str, object]:
     patient = header.patient
     cells: dict[str, object] = {
         "file": name,

@@ -15,10 +15,11 @@ from mandiscan.errors import Refusal
 from mandiscan.header import Header
 from mandiscan.jobs import leases, metrics, models, reports, units
 from mandiscan.jobs.changes import Change
-from mandiscan.jobs.records import Failure, Progress, Record
+from mandiscan.jobs.records import Progress, Record
 from mandiscan.jobs.storage import storage_faults
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.logs import fields
+from mandiscan.results.findings import Failure
 from mandiscan_worker import samples
 
 log = logging.getLogger(__name__)

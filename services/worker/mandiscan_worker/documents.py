@@ -13,7 +13,6 @@ from mandiscan.reports.pdf import render_pdf
 from mandiscan.reports.sources import source_headers
 from mandiscan.reports.sr import render_sr
 from mandiscan.reports.subject import Subject
-from mandiscan.results.findings import Caution
 
 if TYPE_CHECKING:
     from mandiscan_worker.rendering import Material
@@ -45,7 +44,7 @@ def _subject(record: Record) -> Subject:
         created_at=record.created_at,
         header=Header(patient=record.patient, study=record.study),
         result=record.result,
-        error=Caution(code=record.error.code, detail=record.error.detail) if record.error else None,
+        error=record.error,
         supersedes=record.supersedes,
         superseded_study_uid=record.notes.get("superseded_study"),
     )

@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import resource
-import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +19,7 @@ from redis import RedisError
 
 from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.logs import silence_other_output
+from mandiscan.parallel import default_workers
 from mandiscan.settings import MB, Settings
 from mandiscan.supervision import supervise
 from mandiscan_worker.analysing import analyse
@@ -46,15 +46,11 @@ class Pool:
     niceness: int = 0
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def run(settings: Settings, name: str) -> None:
     # Once, before any fork: every process starts warm, shares the pages, and is replaced in milliseconds.
     warm_up()
     gc.freeze()
-    processes = settings.workers or min(usable_cores(), 8)
+    processes = settings.workers or default_workers()
     pools = [
         Pool("panoramic", processes, settings.panoramic_time_limit_s),
         Pool("cbct", max(processes // 2, 1), settings.cbct_time_limit_s, BEHIND_PANORAMICS),

@@ -67,7 +67,7 @@ def panoramic_verdict(
     if refers(mcw.mm) and (len(traced_mm) == len(widths_mm) or any(map(refers, traced_mm))):
         finding = f"Its score reaches {limit}" if model else f"That is below {limit}"
         return verdict("low_bmd_suspected", f"{finding}: low bone density is suspected. Refer for DXA.")
-    if any(side.eroded or side.indistinct for side in sides.measured().values()):
+    if any(side.in_doubt for side in sides.measured().values()):
         return verdict(
             "inconclusive",
             "Its inner margin is too eroded or indistinct to trust that width, and erosion is itself a sign "

@@ -11,9 +11,10 @@ from uuid import uuid4
 
 from mandiscan.jobs import due, endings, metrics, queues, records
 from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.records import Failure, Progress, Record
+from mandiscan.jobs.records import Progress, Record
 from mandiscan.jobs.store import Store
 from mandiscan.logs import fields
+from mandiscan.results.findings import Failure
 
 log = logging.getLogger(__name__)
 

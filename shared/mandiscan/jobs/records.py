@@ -17,6 +17,7 @@ from mandiscan.jobs.queues import Queue
 from mandiscan.jobs.store import Store
 from mandiscan.options import Options
 from mandiscan.results import Result
+from mandiscan.results.findings import Failure
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 Source = Literal["rest", "stow", "cstore", "rerun"]
@@ -26,11 +27,6 @@ EVENTS = "events"
 # Ended analyses whose images are kept, by the time they ended.
 KEPT = "kept"
 UNSCRUBBED = "unscrubbed"
-
-
-class Failure(BaseModel):
-    code: str = Field(description="Stable. `internal_error` and `worker_lost` mean that the fault is ours.")
-    detail: str = Field(description="The cause, and what to do.")
 
 
 class Progress(BaseModel):

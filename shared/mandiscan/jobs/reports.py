@@ -6,9 +6,9 @@ import time
 from mandiscan.errors import Refusal
 from mandiscan.jobs import due, holds, queues, records
 from mandiscan.jobs.changes import transact
-from mandiscan.jobs.records import Failure
 from mandiscan.jobs.storage import storage_faults
 from mandiscan.jobs.store import Store, Unavailable
+from mandiscan.results.findings import Failure
 
 MEDIA_TYPES = {
     "png": "image/png",

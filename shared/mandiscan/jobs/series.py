@@ -16,9 +16,10 @@ from mandiscan.header import Header
 from mandiscan.jobs import due, holds, records, reruns, skipped
 from mandiscan.jobs.changes import Change, transact
 from mandiscan.jobs.holds import StoredFile
-from mandiscan.jobs.records import Failure, Record, Source
+from mandiscan.jobs.records import Record, Source
 from mandiscan.jobs.store import Store
 from mandiscan.jobs.submission import submit
+from mandiscan.results.findings import Failure
 
 if TYPE_CHECKING:
     from mandiscan.jobs.arrivals import Arrival

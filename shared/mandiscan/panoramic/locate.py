@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -38,7 +39,7 @@ class Located:
     box: tuple[int, int, int, int]  # left, top, right, bottom of the radiograph inside any frame
     negative: bool  # bone is dark
 
-    @property
+    @cached_property
     def cut_at_the_sides(self) -> bool:
         """A ramus runs out of the picture, so the outline understates the jaw."""
         x, y = self.jaw.outline.T

@@ -24,7 +24,7 @@ from mandiscan.results.panoramic import Hac, Moments, PanoramicResult, Side, Sid
 if TYPE_CHECKING:
     from mandiscan.classify.model import Model
 
-# Set so that the interval covers about 95% of the readings in the accuracy benchmark.
+# Set on the accuracy benchmark's readings. These cover all of them; a tenth less covers under 95%.
 DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 0.85
 USUAL_SIZES = (0.78, 1.22)
 
@@ -54,14 +54,15 @@ def analyse_radiograph(
     found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, stretch) for name in cortices}
     sides = Sides(right=found.get("right"), left=found.get("left"))
     mcw = _with_interval(features.mean, scale, list(cortices.values()))
+    shown = scale.public()
     return PanoramicResult(
         size_px=(radiograph.pixels.shape[1], radiograph.pixels.shape[0]),
         method=options.method,
-        scale=scale.public(),
+        scale=shown,
         mcw=mcw,
         sides=sides,
         features=features,
-        diagnosis=panoramic_verdict(mcw, features, sides, scale.public(), patient, options.method, model),
+        diagnosis=panoramic_verdict(mcw, features, sides, shown, patient, options.method, model),
         warnings=[
             *radiograph.warnings,
             *lost,
@@ -144,7 +145,7 @@ def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -
 
 def _image_cautions(located: Located, scale: KnownScale, sides: Sides) -> list[Caution]:
     size = scale.mm_per_px / located.jaw.mm_per_px
-    eroded = " and ".join(name for name, side in sides.measured().items() if side.eroded or side.indistinct)
+    eroded = " and ".join(name for name, side in sides.measured().items() if side.in_doubt)
     cautions = [
         (
             scale.public().estimated,

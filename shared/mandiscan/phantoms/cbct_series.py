@@ -11,6 +11,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
+from mandiscan.datasets import dataset_of
 from mandiscan.reading.images import Volume
 
 
@@ -51,9 +52,7 @@ def series_datasets(volume: Volume, *, patient_id: str = "PHANTOM") -> Iterator[
         "RescaleSlope": 1,
     }
     for index, pixels in enumerate(volume.voxels):
-        dataset = Dataset()
-        for keyword, value in shared.items():
-            setattr(dataset, keyword, value)
+        dataset = dataset_of(**shared)
         dataset.InstanceNumber = index + 1
         dataset.ImagePositionPatient = (volume.to_patient_mm[:3] @ (index, 0, 0, 1)).round(6).tolist()
         dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize)

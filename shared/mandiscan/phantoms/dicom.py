@@ -6,6 +6,7 @@ from pydicom import Dataset
 from pydicom.uid import DigitalXRayImageStorageForPresentation, generate_uid
 from pydicom.valuerep import DSfloat
 
+from mandiscan.datasets import dataset_of
 from mandiscan.phantoms.panoramic import Phantom
 
 MAGNIFICATION = 1.25
@@ -14,8 +15,7 @@ MAGNIFICATION = 1.25
 def panoramic_dataset(phantom: Phantom) -> Dataset:
     """A Digital X-Ray image (PS3.3 A.26) of a made-up woman of 67, with new UIDs."""
     now = datetime.now()
-    region = Dataset()
-    region.CodeValue, region.CodingSchemeDesignator, region.CodeMeaning = "661005", "SCT", "Jaw region"
+    region = dataset_of(CodeValue="661005", CodingSchemeDesignator="SCT", CodeMeaning="Jaw region")
     attributes = {
         "SOPClassUID": DigitalXRayImageStorageForPresentation,
         "StudyInstanceUID": generate_uid(),
@@ -58,8 +58,6 @@ def panoramic_dataset(phantom: Phantom) -> Dataset:
         "LossyImageCompression": "00",
         "BurnedInAnnotation": "NO",
     }
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
+    dataset = dataset_of(**attributes)
     dataset.set_pixel_data(phantom.pixels, "MONOCHROME2", 8)
     return dataset

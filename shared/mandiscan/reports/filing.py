@@ -4,7 +4,7 @@ import io
 import uuid
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Literal
 
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
@@ -12,6 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pydicom.valuerep import validate_value
 
+from mandiscan.datasets import dataset_of
 from mandiscan.reading import tags
 from mandiscan.reports.subject import Subject
 
@@ -88,16 +89,9 @@ def _valid(keyword: str, value: str | None) -> str:
     return value or ""
 
 
-def item(**attributes: Any) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset
-
-
 def references(sources: Sequence[Dataset]) -> list[Dataset]:
     return [
-        item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
+        dataset_of(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
         for source in sources
     ]
 

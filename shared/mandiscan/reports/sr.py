@@ -11,7 +11,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from mandiscan.reports.filing import derived_uid, encode, filing, item, references
+from mandiscan.datasets import dataset_of
+from mandiscan.reports.filing import derived_uid, encode, filing, references
 from mandiscan.reports.subject import Subject
 from mandiscan.results.cbct import CbctResult, Region
 from mandiscan.results.findings import NOTICE, SideName, Width
@@ -63,7 +64,7 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
 
     filed = filing(subject, sources, "sr")
     # highdicom copies from the first piece of evidence, so it gets the cleaned patient and study.
-    evidence = item(
+    evidence = dataset_of(
         SOPClassUID=SecondaryCaptureImageStorage, SOPInstanceUID=source.get("SOPInstanceUID", "2.25.0")
     )
     evidence.update({tag: element for tag, element in filed.items() if tag not in evidence})
@@ -82,7 +83,7 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
     report.update(filed)
     del report.ContributingEquipmentSequence
     report.CodingSchemeIdentificationSequence = [
-        item(CodingSchemeDesignator=SCHEME, CodingSchemeName="Mandiscan's own concepts")
+        dataset_of(CodingSchemeDesignator=SCHEME, CodingSchemeName="Mandiscan's own concepts")
     ]
     if sources:
         report.CurrentRequestedProcedureEvidenceSequence = _in_study(
@@ -95,14 +96,14 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
         report.PredecessorDocumentsSequence = _in_study(
             subject.superseded_study_uid or study_uid,
             derived_uid(earlier, "sr", "series"),
-            [item(SOPClassUID=report.SOPClassUID, SOPInstanceUID=derived_uid(earlier, "sr"))],
+            [dataset_of(SOPClassUID=report.SOPClassUID, SOPInstanceUID=derived_uid(earlier, "sr"))],
         )
     return encode(report)
 
 
 def _in_study(study_uid: str, series_uid: str, instances: Sequence[Dataset]) -> list[Dataset]:
-    series = item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=references(instances))
-    return [item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=[series])]
+    series = dataset_of(SeriesInstanceUID=series_uid, ReferencedSOPSequence=references(instances))
+    return [dataset_of(StudyInstanceUID=study_uid, ReferencedSeriesSequence=[series])]
 
 
 def _group(subject: Subject, name: str, side: SideName | None = None, **content: Any) -> Group:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from mandiscan.header import Header
 from mandiscan.results import Result
-from mandiscan.results.findings import Caution
+from mandiscan.results.findings import Failure
 
 NOT_MEASURED = "not_measured"
 
@@ -45,7 +45,7 @@ class Subject:
     created_at: datetime
     header: Header
     result: Result | None
-    error: Caution | None = None
+    error: Failure | None = None
     supersedes: str | None = None  # the id of the analysis whose reports these replace
     superseded_study_uid: str | None = None  # if a correction has moved the images to another study
 

@@ -39,3 +39,8 @@ class Caution(BaseModel):
 
     code: str
     detail: str
+
+
+class Failure(BaseModel):
+    code: str = Field(description="Stable. `internal_error` and `worker_lost` mean that the fault is ours.")
+    detail: str = Field(description="The cause, and what to do.")

@@ -30,6 +30,10 @@ class Side(BaseModel):
     eroded: bool = Field(False, description="The inner margin is layered or porous.")
     indistinct: bool = Field(False, description="The inner margin could as well lie elsewhere.")
 
+    @property
+    def in_doubt(self) -> bool:
+        return self.eroded or self.indistinct
+
 
 class Sides(BaseModel):
     """The patient's sides: `right` is on the left of the picture. A side that cannot be measured is null."""
