@@ -11,13 +11,13 @@ import numpy as np
 
 from benchmarks.panoramic_changes import HARMLESS, squeezed
 from mandiscan import Refusal, analyse
-from mandiscan.header import Patient
-from mandiscan.options import Options
 from mandiscan.panoramic.locate import locate
 from mandiscan.panoramic.pipeline import analyse_radiograph
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
 from mandiscan.reports.panoramic_overlay import CLOSE_UP_PX, draw_overlay
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.options import Options
 from training import abdi
 
 MM_PER_PX = 0.0767  # assumed for these three sets

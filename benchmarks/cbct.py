@@ -19,15 +19,15 @@ import pydicom
 from benchmarks.cbct_scans import HARDEST, KINDS, SCANS, axial, harsher_copies, insert, load_scan
 from mandiscan import Refusal, analyse
 from mandiscan.analysis import examine
-from mandiscan.cbct.band import trace_band
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.cbct.lines import MIDDLE, flatten
+from mandiscan.cbct.features.table import tabulate
+from mandiscan.cbct.mandible.band import trace_band
+from mandiscan.cbct.mandible.lines import MIDDLE, flatten
 from mandiscan.cbct.pipeline import analyse_scan, flatten_body
-from mandiscan.cbct.table import tabulate
-from mandiscan.header import Patient
-from mandiscan.options import Options
 from mandiscan.phantoms.cbct import draw_jaw
 from mandiscan.phantoms.cbct_series import write_series
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.options import Options
 
 
 def result_of(volume):

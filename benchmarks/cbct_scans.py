@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from mandiscan.cbct.body import ARCH_MM, Body
 from mandiscan.cbct.grid import Array
-from mandiscan.cbct.landmarks import above_border_mm
+from mandiscan.cbct.mandible.body import ARCH_MM, Body
+from mandiscan.cbct.mandible.landmarks import above_border_mm
 from mandiscan.cbct.pipeline import flatten_body
 from mandiscan.reading import read
 from mandiscan.reading.images import Volume
-from mandiscan.results.cbct import Region
+from mandiscan.schemas.results.cbct import Region
 
 # The number of each scan's lowest file, and the step to the next.
 SCANS = {"vatech": (100, -1), "jpeg-stack": (449, -1), "ct-visible-human": (1521, 1)}

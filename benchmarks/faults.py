@@ -26,9 +26,10 @@ from pydicom.uid import generate_uid
 from pynetdicom import AE
 
 from mandiscan import analyse
-from mandiscan.jobs import metrics, queues
-from mandiscan.jobs.store import Store
-from mandiscan.settings import MB, Settings
+from mandiscan.backend import metrics
+from mandiscan.backend.store import Store
+from mandiscan.jobs import queues
+from mandiscan.runtime.settings import MB, Settings
 from mandiscan_cli.private_redis import DURABLE
 from tests.support.parts import Part
 from tests.support.service import MANDISCAN, environment, free_port, is_ready, panoramic_dicom, wait_for

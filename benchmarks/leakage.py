@@ -11,10 +11,10 @@ from collections import defaultdict
 import numpy as np
 
 from mandiscan.cbct.pipeline import line_table
-from mandiscan.classify.evaluation import PAPER_LINE_SVMS
-from mandiscan.classify.fitting import fit_svm
-from mandiscan.classify.metrics import auc
-from mandiscan.classify.validation import Rows, held_out_scores
+from mandiscan.cohorts.evaluation import PAPER_LINE_SVMS
+from mandiscan.cohorts.fitting import fit_svm
+from mandiscan.cohorts.metrics import auc
+from mandiscan.cohorts.validation import Rows, held_out_scores
 from mandiscan.phantoms.cbct import draw_jaw
 
 SCANS, DISEASED = 15, 7

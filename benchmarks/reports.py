@@ -13,16 +13,17 @@ import click
 import cv2
 
 from mandiscan.analysis import examine
-from mandiscan.options import Options
 from mandiscan.phantoms.cbct import draw_jaw
 from mandiscan.phantoms.cbct_series import write_series
 from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
-from mandiscan.reports import cbct_overlay, panoramic_overlay, wrapped
+from mandiscan.reports import cbct_overlay, panoramic_overlay
+from mandiscan.reports.dicom import wrapped
+from mandiscan.reports.dicom.sources import source_headers
+from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
-from mandiscan.reports.sources import source_headers
-from mandiscan.reports.sr import render_sr
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.options import Options
 
 
 def renderers(path):

@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from mandiscan.phantoms.panoramic import draw_panoramic
-from mandiscan.settings import MB
+from mandiscan.runtime.settings import MB
 from tests.support.crowd import store_analyses
 from tests.support.service import panoramic_dicom, running_service
 

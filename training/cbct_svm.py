@@ -6,18 +6,18 @@ import numpy as np
 from scipy import ndimage
 
 from mandiscan.cbct import CONTEXT_FEATURES, FEATURES_VERSION
+from mandiscan.cbct.features.table import tabulate
 from mandiscan.cbct.grid import Array
-from mandiscan.cbct.lines import SAMPLE_MM
+from mandiscan.cbct.mandible.lines import SAMPLE_MM
 from mandiscan.cbct.pipeline import flatten_body
-from mandiscan.cbct.table import tabulate
-from mandiscan.classify.card import Card
-from mandiscan.classify.catalogue import DEFAULTS, SHIPPED_FOLDER
-from mandiscan.classify.fitting import fit_svm
-from mandiscan.classify.model import Model
-from mandiscan.classify.scorer import Scorer
-from mandiscan.parallel import in_parallel
+from mandiscan.classifiers.card import Card
+from mandiscan.classifiers.catalogue import DEFAULTS, SHIPPED_FOLDER
+from mandiscan.classifiers.model import Model
+from mandiscan.classifiers.scorer import Scorer
+from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.phantoms.cbct import GAIN, Lesion, Phantom, draw_jaw
 from mandiscan.phantoms.cbct_anatomy import FAINT
+from mandiscan.runtime.parallel import in_parallel
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)

@@ -12,17 +12,17 @@ from statistics import NormalDist
 
 import numpy as np
 
-from mandiscan.classify.catalogue import SHIPPED_FOLDER
-from mandiscan.classify.evaluation import Tuning, train
-from mandiscan.classify.loading import load_cohort
-from mandiscan.classify.summary import describe_training
-from mandiscan.errors import Refusal
-from mandiscan.header import Patient
-from mandiscan.options import Options
+from mandiscan.classifiers.catalogue import SHIPPED_FOLDER
+from mandiscan.cohorts.evaluation import Tuning, train
+from mandiscan.cohorts.loading import load_cohort
+from mandiscan.cohorts.summary import describe_training
 from mandiscan.panoramic.pipeline import analyse_radiograph
-from mandiscan.parallel import in_parallel
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
+from mandiscan.runtime.parallel import in_parallel
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.options import Options
 
 NAME = "hac-svm-simulated"
 GROUPS = [

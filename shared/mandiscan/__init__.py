@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from mandiscan.errors import Refusal
+from mandiscan.schemas.errors import Refusal
 
 if TYPE_CHECKING:
     from mandiscan.analysis import analyse

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mandiscan.classify.catalogue import find_model
-from mandiscan.header import Header
-from mandiscan.options import Kind, Options, Unit
+from mandiscan.classifiers.catalogue import find_model
 from mandiscan.reading import Source, read
-from mandiscan.reading.files import as_sources
+from mandiscan.reading.files.sources import as_sources
 from mandiscan.reading.images import Radiograph, Volume
-from mandiscan.results import Result
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.options import Kind, Options, Unit
+from mandiscan.schemas.results import Result
 
 if TYPE_CHECKING:
-    from mandiscan.classify.model import Model
+    from mandiscan.classifiers.model import Model
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def analyse(source: Source | Sequence[Source], /, **options: Any) -> Result:
     """Analyse one panoramic or one CBCT scan.
 
     `source` is a path (a file, a folder or a ZIP), a file's bytes, or a list of these that make up one
-    scan. The options are those of `mandiscan.options.Options`, such as ``mm_per_px=0.08``.
+    scan. The options are those of `mandiscan.schemas.options.Options`, such as ``mm_per_px=0.08``.
     Raises `Refusal` for input that gets no result.
     """
     return examine(as_sources(source), Options(**options)).result

@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import httpx
 
-from mandiscan.errors import Refusal
-from mandiscan.jobs.records import Analysis
-from mandiscan.options import Options
-from mandiscan.reading.files import Source, as_sources, file_at, paths_of
+from mandiscan.cases.records import Analysis
+from mandiscan.reading.files.sources import Source, as_sources, file_at, paths_of
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.options import Options
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = 5

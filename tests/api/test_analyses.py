@@ -7,8 +7,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from mandiscan import analyse
-from mandiscan.classify.catalogue import SHIPPED_FOLDER
-from mandiscan.jobs import records
+from mandiscan.cases import records
+from mandiscan.classifiers.catalogue import SHIPPED_FOLDER
 from tests.support.service import panoramic_dicom, scan_files
 
 

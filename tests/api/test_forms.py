@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mandiscan.jobs import records
-from mandiscan.options import Options
+from mandiscan.cases import records
+from mandiscan.schemas.options import Options
 from mandiscan_api.bodies import Multipart
 from mandiscan_api.problems import Problem
 from tests.support.service import panoramic_dicom

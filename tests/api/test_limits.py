@@ -9,9 +9,9 @@ import httpx
 import psutil
 import pytest
 
-from mandiscan.jobs import erasure, index
-from mandiscan.jobs.index import Search
-from mandiscan.settings import MB, Settings
+from mandiscan.cases import retention, search
+from mandiscan.cases.search import Search
+from mandiscan.runtime.settings import MB, Settings
 from mandiscan_cli.private_redis import connected
 from tests.support.parts import Part
 from tests.support.service import MANDISCAN, Clinic, environment, free_port, wait_for
@@ -53,8 +53,8 @@ def api(store):
 def clinic(api, store):
     clinic = Clinic(api.url, store)
     yield clinic
-    for id in index.find(store, clinic.name, Search())[0]:
-        erasure.delete(store, id, "test")
+    for id in search.find(store, clinic.name, Search())[0]:
+        retention.delete(store, id, "test")
     wait_for(lambda: not uploads(store), 20)
 
 

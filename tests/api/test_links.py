@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from mandiscan.jobs import keys
+from mandiscan.clinics import keys
 from tests.support.service import panoramic_dicom, wait_for
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mandiscan.jobs.reruns import changed_options
-from mandiscan.options import Options
+from mandiscan.cases.revisions import changed_options
+from mandiscan.schemas.options import Options
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
 from tests.support.service import PATIENCE_S
 

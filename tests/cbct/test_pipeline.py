@@ -14,10 +14,10 @@ from mandiscan import Refusal, analyse
 from mandiscan.cbct import PAPER_FEATURES
 from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.pipeline import analyse_scan, line_table
-from mandiscan.classify.catalogue import built_in_model
-from mandiscan.classify.fitting import fit_svm
-from mandiscan.header import Patient
+from mandiscan.classifiers.catalogue import built_in_model
+from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.phantoms.cbct import Lesion, draw_jaw, write_sample
+from mandiscan.schemas.header import Patient
 from training import cbct_svm
 
 DENSE = Lesion("sclerotic", 36, 9)

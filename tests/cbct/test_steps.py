@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mandiscan.cbct.band import trace_band
-from mandiscan.cbct.centreline import find_centreline
+from mandiscan.cbct.features.statistics import in_grey_values, line_statistics
 from mandiscan.cbct.grid import Grid
-from mandiscan.cbct.lines import MIDDLE, flatten, perpendicular_lines
-from mandiscan.cbct.segmentation import Levels, fill_bone, find_levels
-from mandiscan.cbct.statistics import in_grey_values, line_statistics
+from mandiscan.cbct.mandible.band import trace_band
+from mandiscan.cbct.mandible.centreline import find_centreline
+from mandiscan.cbct.mandible.lines import MIDDLE, flatten, perpendicular_lines
+from mandiscan.cbct.mandible.segmentation import Levels, fill_bone, find_levels
 from mandiscan.reading.images import Volume
 
 MM_PER_PX = 0.5

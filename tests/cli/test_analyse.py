@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from mandiscan import analyse
-from mandiscan.options import Options
-from mandiscan.results.findings import NOTICE
+from mandiscan.schemas.options import Options
+from mandiscan.schemas.results.findings import NOTICE
 from mandiscan_cli.main import main
 from mandiscan_cli.table import inert
 from tests.support import scans

@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mandiscan.jobs import due, erasure, holds, leases, queues, records, reports
-from mandiscan.jobs.changes import transact
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.jobs.submission import submit
-from mandiscan.jobs.uploads import Upload
-from mandiscan.results.findings import Failure
+from mandiscan.backend import refcounts, schedule
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records, report_files, retention
+from mandiscan.cases.submission import submit
+from mandiscan.cases.uploads import Upload
+from mandiscan.jobs import leases, queues
+from mandiscan.schemas.results.findings import Failure
 
 
 def submitted(store):
@@ -18,18 +20,18 @@ def submitted(store):
         files = [upload.add(b"wanted")]
         upload.add(b"not wanted")
         upload.sync()
-        return transact(store, lambda change: submit(change, clinic="a", sender="key", files=files))
+        return transact(store, lambda tx: submit(tx, clinic="a", sender="key", files=files))
 
 
 def lapse(store, id):
-    transact(store, lambda change: due.schedule(change, "lease", id, -1))
+    transact(store, lambda tx: schedule.add(tx, "lease", id, -1))
     leases.recover(store, id)
 
 
 def fail(store, attempt, code):
-    def end(change, record):
+    def end(tx, record):
         record.error = Failure(code=code, detail="")
-        leases.end(change, record)
+        leases.end(tx, record)
 
     return leases.while_owned(store, attempt, end)
 
@@ -90,14 +92,14 @@ def test_a_lost_message_is_sent_again_and_a_waiting_one_is_not(store, monkeypatc
 
 def test_shared_files_go_with_the_last_analysis_that_holds_them(store):
     first = submitted(store)
-    second = transact(store, lambda change: submit(change, clinic="a", sender="key", files=first.files))
+    second = transact(store, lambda tx: submit(tx, clinic="a", sender="key", files=first.files))
     assert stored(store) == [b"wanted"]
-    assert store.redis.get(holds.USED_BYTES) == "6"
-    erasure.delete(store, first.id, "key")
+    assert store.redis.get(refcounts.USED_BYTES) == "6"
+    retention.delete(store, first.id, "key")
     assert stored(store) == [b"wanted"]
-    erasure.delete(store, second.id, "key")
+    retention.delete(store, second.id, "key")
     assert stored(store) == []
-    assert store.redis.get(holds.USED_BYTES) == "0"
+    assert store.redis.get(refcounts.USED_BYTES) == "0"
 
 
 def test_several_may_tidy_one_folder_at_once(store):
@@ -106,7 +108,7 @@ def test_several_may_tidy_one_folder_at_once(store):
         (store.storage.root / f"uploads/a/{number}").touch()
 
     def left_after_tidying(_):
-        holds.tidy(store, "uploads/a")
+        refcounts.tidy(store, "uploads/a")
         return store.storage.sizes("uploads/a")
 
     with ThreadPoolExecutor(4) as threads:
@@ -115,8 +117,8 @@ def test_several_may_tidy_one_folder_at_once(store):
 
 def test_a_report_that_is_finished_after_the_deletion_is_not_kept(store):
     id = submitted(store).id
-    erasure.delete(store, id, "key")
-    reports.keep(store, id, "overlay.png", b"picture")
+    retention.delete(store, id, "key")
+    report_files.keep(store, id, "overlay.png", b"picture")
     assert stored(store) == []
 
 
@@ -125,21 +127,21 @@ def test_an_upload_is_swept_only_once_it_is_silent_and_then_cannot_be_accepted(s
     upload = Upload(impatient)
     upload.add(b"half")
     upload.sync()
-    assert due.due_at(store, "tidy", upload.folder)
-    time.sleep(holds.tidy(store, upload.folder) + 0.05)
+    assert schedule.due_at(store, "tidy", upload.folder)
+    time.sleep(refcounts.tidy(store, upload.folder) + 0.05)
     assert stored(store) == [b"half"]
-    assert holds.tidy(store, upload.folder) is None
+    assert refcounts.tidy(store, upload.folder) is None
     assert stored(store) == []
     with pytest.raises(Unavailable):
         upload.sync()
 
 
 def test_a_due_time_goes_to_one_sweeper_and_a_new_time_outlives_the_turn(store):
-    transact(store, lambda change: due.schedule(change, "kind", "key"))
-    (turn,) = due.take(store, "kind", store.now(), 5)
-    transact(store, lambda change: due.schedule(change, "kind", "key"))
-    assert due.take(store, "kind", store.now(), 5) == []
-    due.settle(store, turn, None)
-    (turn,) = due.take(store, "kind", store.now(), 5)
-    due.settle(store, turn, None)
-    assert due.due_at(store, "kind", "key") is None
+    transact(store, lambda tx: schedule.add(tx, "kind", "key"))
+    (claim,) = schedule.take(store, "kind", store.now(), 5)
+    transact(store, lambda tx: schedule.add(tx, "kind", "key"))
+    assert schedule.take(store, "kind", store.now(), 5) == []
+    schedule.settle(store, claim, None)
+    (claim,) = schedule.take(store, "kind", store.now(), 5)
+    schedule.settle(store, claim, None)
+    assert schedule.due_at(store, "kind", "key") is None

@@ -9,14 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from mandiscan.jobs import due, erasure, holds, records, series, skipped
-from mandiscan.jobs.arrivals import CANNOT_UNDERSTAND, DOES_NOT_MATCH, Arrival
-from mandiscan.jobs.changes import transact
-from mandiscan.jobs.store import Store
-from mandiscan.jobs.triage import Filter
-from mandiscan.jobs.uploads import Upload
-from mandiscan.reports.wrapped import render_secondary_capture
-from mandiscan.settings import MB, Settings
+from mandiscan.backend import refcounts, schedule
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records, retention
+from mandiscan.cases.uploads import Upload
+from mandiscan.pacs import series, skipped
+from mandiscan.pacs.arrivals import CANNOT_UNDERSTAND, DOES_NOT_MATCH, Arrival
+from mandiscan.pacs.triage import Filter
+from mandiscan.reports.dicom.wrapped import render_secondary_capture
+from mandiscan.runtime.settings import MB, Settings
 from mandiscan_cli.private_redis import connected
 from tests.support.instances import FIXED_UIDS, as_bytes, blank_slices, panoramic, parse
 from tests.support.subjects import OVERLAY, subject
@@ -48,7 +50,7 @@ class Pacs:
 
     def fall_quiet(self):
         for group in self.store.redis.zrange("due:series", 0, -1):
-            transact(self.store, lambda change, group=group: due.cancel(change, "series", group))
+            transact(self.store, lambda tx, group=group: schedule.cancel(tx, "series", group))
             series.close_if_quiet(self.store, group)
 
     def analyses(self):
@@ -191,7 +193,7 @@ def test_late_slices_after_the_retention_time_are_not_taken_for_the_scan(pacs):
     slices = blank_slices(4)
     pacs.send(*slices[:3])
     pacs.fall_quiet()
-    erasure._expire(pacs.store, pacs.analyses()[0].id)
+    retention._expire(pacs.store, pacs.analyses()[0].id)
     for batch, incomplete in ((slices[3:], True), (slices, False)):
         pacs.send(*batch)
         pacs.fall_quiet()
@@ -222,10 +224,10 @@ def test_any_order_of_arrival_ends_with_the_last_of_each_slice(store, steps):
     ids = [analysis.id for analysis in analyses]
     assert [analysis.supersedes for analysis in analyses] == [None, *ids][: len(ids)]
     for id in random.Random(len(steps)).sample(ids, len(ids)):
-        erasure.delete(store, id, "test")
+        retention.delete(store, id, "test")
     assert store.redis.keys(f"series:*:{pacs.clinic}:*") == []
     for folder in {file.name.rpartition("/")[0] for analysis in analyses for file in analysis.files}:
-        holds.tidy(store, folder)
+        refcounts.tidy(store, folder)
         assert store.storage.sizes(folder) == {}
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, build_context, evt
 
-from mandiscan.settings import Settings
+from mandiscan.runtime.settings import Settings
 from tests.support.instances import as_bytes, blank_slices, panoramic
 from tests.support.pacs import (
     accepts_associations,

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from mandiscan.jobs import records
-from mandiscan.jobs.changes import transact
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records
 from mandiscan.phantoms.cbct import write_sample
 from tests.support.browser import TABLET, choose, open_analysis, shown_analysis, view_box
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
@@ -221,10 +221,10 @@ def test_a_result_outlives_its_images_but_cannot_be_analysed_again(page, clinic,
     id = clinic.analyse(panoramic_dicom())["id"]
 
     # A retention time would apply to every test that shares this service.
-    def pass_the_retention_time(change):
-        record = records.load(change, id)
+    def pass_the_retention_time(tx):
+        record = records.load(tx, id)
         record.images_kept = False
-        records.save(change, record)
+        records.save(tx, record)
 
     transact(clinic.store, pass_the_retention_time)
     page.goto(f"/#analysis={id}")

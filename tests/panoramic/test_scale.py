@@ -1,10 +1,10 @@
 import pytest
 
 from mandiscan import Refusal
-from mandiscan.header import Study
-from mandiscan.options import Calibration, Unit
 from mandiscan.panoramic.scale import choose_scale, matching_unit
 from mandiscan.reading.images import StatedScale
+from mandiscan.schemas.header import Study
+from mandiscan.schemas.options import Calibration, Unit
 
 IMAGER = {"imager_spacing_mm": 0.1}
 UNIT = {"pixel_spacing_mm": 0.096, "magnification": 1.2}

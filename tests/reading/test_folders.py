@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from mandiscan.reading.folders import separate
+from mandiscan.reading.files.folders import separate
 from tests.support import forms, scans
 from tests.support.forms import built, dicom, zipped
 

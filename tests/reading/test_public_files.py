@@ -5,9 +5,9 @@ import pytest
 
 from mandiscan import Refusal, analyse
 from mandiscan.reading import read
-from mandiscan.reading.files import file_at
-from mandiscan.reading.frames import layout_of, read_frames
-from mandiscan.reading.instances import read_instances
+from mandiscan.reading.dicom.frames import layout_of, read_frames
+from mandiscan.reading.dicom.instances import read_instances
+from mandiscan.reading.files.sources import file_at
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from mandiscan.header import Header
 from mandiscan.reading import read
-from mandiscan.reading.tags import header_of, numbers
+from mandiscan.reading.dicom.tags import header_of, numbers
+from mandiscan.schemas.header import Header
 from tests.support.forms import dicom
 
 PIXELS = np.zeros((4, 8), np.uint8)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mandiscan.options import Options
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph
-from mandiscan.reports.sources import source_headers
+from mandiscan.reports.dicom.sources import source_headers
+from mandiscan.schemas.options import Options
 from tests.support import forms, scans
 from tests.support.forms import changed, refusal
 from tests.support.instances import blank_slices

@@ -9,12 +9,12 @@ import pytest
 
 from mandiscan.cbct import PAPER_FEATURES, evidence
 from mandiscan.cbct.pipeline import analyse_scan
-from mandiscan.header import Patient
 from mandiscan.phantoms.cbct import Lesion, draw_jaw
 from mandiscan.reports.cbct_lines import write_lines
 from mandiscan.reports.cbct_overlay import REGION, SLICE_BOX, draw_overlay
 from mandiscan.reports.cbct_viewer import describe_viewer, draw_arches, draw_slices
-from mandiscan.results.cbct import Viewer
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.results.cbct import Viewer
 
 
 def analysed(*lesions):

@@ -8,9 +8,9 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
+from mandiscan.reports.dicom.sr import SCHEME, render_sr
+from mandiscan.reports.dicom.wrapped import render_encapsulated_pdf, render_secondary_capture
 from mandiscan.reports.pdf import render_pdf
-from mandiscan.reports.sr import SCHEME, render_sr
-from mandiscan.reports.wrapped import render_encapsulated_pdf, render_secondary_capture
 from tests.support.instances import as_bytes, blank_slices, check_valid, panoramic, parse
 from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject
 

@@ -7,8 +7,8 @@ import pytest
 import typst
 
 from mandiscan.reports.pdf import render_pdf
-from mandiscan.results.findings import NOTICE
-from mandiscan.results.panoramic import Label
+from mandiscan.schemas.results.findings import NOTICE
+from mandiscan.schemas.results.panoramic import Label
 from tests.support.instances import pdf_text
 from tests.support.outside import program
 from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject

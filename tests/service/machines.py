@@ -12,9 +12,10 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from mandiscan.jobs import metrics, records
-from mandiscan.jobs.store import Store
-from mandiscan.settings import MB, Settings
+from mandiscan.backend import metrics
+from mandiscan.backend.store import Store
+from mandiscan.cases import records
+from mandiscan.runtime.settings import MB, Settings
 from mandiscan_cli.private_redis import DURABLE
 from tests.support.parts import Part
 from tests.support.service import (

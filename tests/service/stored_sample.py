@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import psutil
 
-from mandiscan.classify.catalogue import SHIPPED_FOLDER
+from mandiscan.classifiers.catalogue import SHIPPED_FOLDER
 from mandiscan.phantoms.panoramic import draw_panoramic
 from tests.support.service import panoramic_dicom, running_service, scan_files, wait_for
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mandiscan.jobs import records
+from mandiscan.cases import records
 from tests.support.service import POISONED, panoramic_dicom, running_service, scan_files, wait_for
 
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from kombu.exceptions import OperationalError
 
-from mandiscan.jobs.store import Store
-from mandiscan.settings import Settings
+from mandiscan.backend.store import Store
+from mandiscan.runtime.settings import Settings
 from tests.support.outside import program
 from tests.support.parts import Part
 from tests.support.service import free_port, panoramic_dicom, running_service

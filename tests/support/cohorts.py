@@ -6,9 +6,9 @@ import json
 import numpy as np
 from click.testing import CliRunner
 
-from mandiscan.classify.classes import PositiveClass
-from mandiscan.classify.evaluation import Tuning, train
-from mandiscan.classify.loading import load_cohort
+from mandiscan.cohorts.classes import PositiveClass
+from mandiscan.cohorts.evaluation import Tuning, train
+from mandiscan.cohorts.loading import load_cohort
 from mandiscan_cli.main import main
 
 

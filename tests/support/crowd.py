@@ -2,9 +2,9 @@
 
 from datetime import date, timedelta
 
-from mandiscan.header import Patient, Study
-from mandiscan.jobs import records
-from mandiscan.jobs.changes import transact
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records
+from mandiscan.schemas.header import Patient, Study
 
 NAMES = ["Müller^Anna", "Okafor^Annabel", "Silva^João", "山田^花子", "O'Neil^Mary-Ann", "Berg^Åsa", "Li^Wei"]
 
@@ -31,4 +31,4 @@ def store_analyses(store, clinic, numbers, like):
 
     for start in range(0, len(numbers), 200):
         batch = numbers[start : start + 200]
-        transact(store, lambda change, batch=batch: [records.save(change, copy(number)) for number in batch])
+        transact(store, lambda tx, batch=batch: [records.save(tx, copy(number)) for number in batch])

@@ -14,10 +14,10 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 from mandiscan import Refusal
-from mandiscan.options import Options
 from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading import read
+from mandiscan.schemas.options import Options
 from tests.support.instances import as_bytes
 
 MM_PER_PX = 0.1

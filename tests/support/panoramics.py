@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from mandiscan.header import Patient
-from mandiscan.options import Options
 from mandiscan.panoramic.pipeline import analyse_radiograph
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.options import Options
 
 phantom = cache(draw_panoramic)
 

@@ -14,8 +14,8 @@ if __name__ == "__main__":
     import numpy as np
 
     from mandiscan import analysis
-    from mandiscan.header import Header, Patient
     from mandiscan.reading import read
+    from mandiscan.schemas.header import Header, Patient
     from mandiscan_worker import pools
 
     def poisoned_read(sources, options, **callbacks):

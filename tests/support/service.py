@@ -15,9 +15,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from mandiscan.jobs import keys
-from mandiscan.jobs.store import Store
-from mandiscan.settings import Settings
+from mandiscan.backend.store import Store
+from mandiscan.clinics import keys
+from mandiscan.runtime.settings import Settings
 from mandiscan_cli.private_redis import connected
 from tests.support.parts import logged
 

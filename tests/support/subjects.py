@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import cv2
 import numpy as np
 
-from mandiscan.header import Header, Patient, Study
 from mandiscan.reports.subject import Subject
-from mandiscan.results.cbct import CbctResult
-from mandiscan.results.findings import Failure
-from mandiscan.results.panoramic import PanoramicResult
+from mandiscan.schemas.header import Header, Patient, Study
+from mandiscan.schemas.results.cbct import CbctResult
+from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.results.panoramic import PanoramicResult
 
 OVERLAY = cv2.imencode(".png", np.random.default_rng(0).integers(0, 255, (90, 160, 3), np.uint8))[1].tobytes()
 SCALE = {"mm_per_px": 0.1, "source": "dicom", "detail": "From the file's own calibration."}

@@ -11,10 +11,11 @@ from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import APIKeyQuery, HTTPAuthorizationCredentials, HTTPBearer
 
-from mandiscan.jobs import audit, keys, links, records
-from mandiscan.jobs.keys import Key, Role
-from mandiscan.jobs.records import Record
-from mandiscan.jobs.store import Store
+from mandiscan.backend.store import Store
+from mandiscan.cases import records
+from mandiscan.cases.records import Record
+from mandiscan.clinics import audit, keys, links
+from mandiscan.clinics.keys import Key, Role
 from mandiscan_api.problems import Problem
 
 # A key may spend this many seconds' allowance at once: a PACS sends a series in a burst.

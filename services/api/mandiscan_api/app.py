@@ -12,9 +12,9 @@ from fastapi import APIRouter, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from mandiscan.jobs.store import Store
-from mandiscan.results.findings import NOTICE
-from mandiscan.settings import Settings
+from mandiscan.backend.store import Store
+from mandiscan.runtime.settings import Settings
+from mandiscan.schemas.results.findings import NOTICE
 from mandiscan_api import problems
 from mandiscan_api.envelope import Envelope
 from mandiscan_api.routes import (

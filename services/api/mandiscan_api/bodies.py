@@ -10,9 +10,9 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from mandiscan.jobs.store import Store
-from mandiscan.jobs.uploads import CHECK_SPACE_EVERY_BYTES, Upload
-from mandiscan.settings import MB, Settings
+from mandiscan.backend.store import Store
+from mandiscan.cases.uploads import CHECK_SPACE_EVERY_BYTES, Upload
+from mandiscan.runtime.settings import MB, Settings
 from mandiscan_api.problems import Problem
 
 # Large enough to hide the hand-over to a thread, small enough that many uploads at once cost little memory.

@@ -6,8 +6,8 @@ import time
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mandiscan.logs import fields
-from mandiscan.settings import MB
+from mandiscan.runtime.logs import fields
+from mandiscan.runtime.settings import MB
 from mandiscan_api.problems import Problem
 
 log = logging.getLogger(__name__)

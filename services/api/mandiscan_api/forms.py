@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
 
-from mandiscan.jobs.uploads import StoredFile, Upload
-from mandiscan.options import Options
+from mandiscan.cases.uploads import StoredFile, Upload
+from mandiscan.schemas.options import Options
 from mandiscan_api.bodies import Multipart, stream_body
 from mandiscan_api.problems import Problem, invalid
 

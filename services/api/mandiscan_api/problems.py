@@ -13,8 +13,8 @@ from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mandiscan.errors import Refusal
-from mandiscan.jobs.store import Unavailable
+from mandiscan.backend.store import Unavailable
+from mandiscan.schemas.errors import Refusal
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
-from mandiscan.jobs.arrivals import Arrival
+from mandiscan.pacs.arrivals import Arrival
 
 JSON, XML = "application/dicom+json", "application/dicom+xml"
 

@@ -9,10 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 from redis import RedisError
 from redis.asyncio import Redis
 
-from mandiscan.jobs import records
-from mandiscan.jobs.records import Record
-from mandiscan.jobs.store import CONNECT_TIMEOUT_S, redis_url
-from mandiscan.settings import Settings
+from mandiscan.backend.store import CONNECT_TIMEOUT_S, redis_url
+from mandiscan.cases import records
+from mandiscan.cases.records import Record
+from mandiscan.runtime.settings import Settings
 from mandiscan_api.access import not_found
 
 MAX_WAIT_S = 300

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mandiscan.errors import Refusal
-from mandiscan.header import Header
-from mandiscan.options import Options
-from mandiscan.reading.folders import Input
-from mandiscan.results.findings import Failure
+from mandiscan.reading.files.folders import Input
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.options import Options
+from mandiscan.schemas.results.findings import Failure
 from mandiscan_cli.flags import analysis_flags
 from mandiscan_cli.outcomes import Outcome, inputs_in, report
 
@@ -34,7 +34,7 @@ def command(paths: Sequence[Path], options: Options, workers: int | None, **outp
     Each PATH is an image, a ZIP or a folder. In a folder, each panoramic is an input, and the files
     of one scan are one. Exits with 1 if any input gets no result.
     """
-    from mandiscan.parallel import in_parallel
+    from mandiscan.runtime.parallel import in_parallel
 
     inputs = inputs_in(paths)
     outcomes = in_parallel(

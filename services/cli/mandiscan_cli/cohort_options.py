@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mandiscan.errors import Refusal
+from mandiscan.schemas.errors import Refusal
 
 if TYPE_CHECKING:
-    from mandiscan.classify.cohort import Cohort
-    from mandiscan.classify.evaluation import Tuning
+    from mandiscan.cohorts.cohort import Cohort
+    from mandiscan.cohorts.evaluation import Tuning
 
 
 class _Number(click.FloatRange):
@@ -80,9 +80,9 @@ def refusals_explained() -> Iterator[None]:
 
 def load(options: dict[str, Any]) -> "tuple[Cohort, Tuning]":
     # Imported here, so that `--help` does not wait for scikit-learn.
-    from mandiscan.classify.classes import PositiveClass
-    from mandiscan.classify.evaluation import Tuning
-    from mandiscan.classify.loading import load_cohort
+    from mandiscan.cohorts.classes import PositiveClass
+    from mandiscan.cohorts.evaluation import Tuning
+    from mandiscan.cohorts.loading import load_cohort
 
     positive_class = PositiveClass(options["t_score"], options["site"], options["labels"])
     cohort = load_cohort(options["table"], positive_class, workers=options["workers"], progress=True)

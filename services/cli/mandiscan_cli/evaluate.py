@@ -24,9 +24,9 @@ def command(plots: Path | None, as_json: bool, **options: Any) -> None:
       features    patient_id, t_score (or label), mean, variance, skewness, kurtosis
       CBCT        file, patient_id, label, and a region's x_mm, y_mm, z_mm, radius_mm
     """
-    from mandiscan.classify.evaluation import evaluate
-    from mandiscan.classify.plots import write_plots
-    from mandiscan.classify.summary import describe_evaluation
+    from mandiscan.cohorts.evaluation import evaluate
+    from mandiscan.cohorts.plots import write_plots
+    from mandiscan.cohorts.summary import describe_evaluation
 
     with refusals_explained():
         evaluation, held_out = evaluate(*load(options))

@@ -9,7 +9,7 @@ import click
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from mandiscan.options import Options
+from mandiscan.schemas.options import Options
 
 
 def analysis_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,9 +8,9 @@ from typing import get_args
 import click
 from pydantic import ValidationError
 
-from mandiscan.jobs import keys
-from mandiscan.jobs.clinics import DEFAULT_CLINIC
-from mandiscan.jobs.keys import Role
+from mandiscan.clinics import keys
+from mandiscan.clinics.keys import Role
+from mandiscan.clinics.preferences import DEFAULT_CLINIC
 from mandiscan_cli.private_redis import connected
 from mandiscan_cli.running import data_dir_option, load_settings
 

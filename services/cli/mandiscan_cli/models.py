@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mandiscan.classify.model import is_name, load_model
+from mandiscan.classifiers.model import is_name, load_model
 from mandiscan.client import Client
 from mandiscan_cli.cohort_options import refusals_explained
 from mandiscan_cli.connection import with_client

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import click
 
-from mandiscan.header import Header
-from mandiscan.reading.folders import OVERLAY_SUFFIX, Input, separate
-from mandiscan.results import Result
-from mandiscan.results.findings import NOTICE, Failure
+from mandiscan.reading.files.folders import OVERLAY_SUFFIX, Input, separate
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
+from mandiscan.schemas.results.findings import NOTICE, Failure
 from mandiscan_cli import table
 from mandiscan_cli.summary import printable, summary
 

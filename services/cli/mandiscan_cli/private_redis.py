@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from mandiscan import supervision
-from mandiscan.jobs.store import Store
-from mandiscan.settings import Settings
+from mandiscan.backend.store import Store
+from mandiscan.runtime import supervision
+from mandiscan.runtime.settings import Settings
 
 DURABLE = ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--save", ""]
 # Time for the parts of a server that was just killed to die.

@@ -8,8 +8,8 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from mandiscan.logs import configure_logging
-from mandiscan.settings import Settings
+from mandiscan.runtime.logs import configure_logging
+from mandiscan.runtime.settings import Settings
 
 host_option = click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 port_option = click.option("--port", type=int, help="The HTTP port.  [default: 8000]")

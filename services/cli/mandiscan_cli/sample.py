@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mandiscan.options import Kind
+from mandiscan.schemas.options import Kind
 
 
 @click.command("sample")

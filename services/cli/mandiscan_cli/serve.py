@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import click
 
-from mandiscan.settings import Settings
+from mandiscan.runtime.settings import Settings
 from mandiscan_cli.running import (
     data_dir_option,
     host_option,
@@ -34,7 +34,7 @@ GRACE_S = 7
 def command(**given: Any) -> None:
     """Run the whole service on this machine: Redis, the workers and the API. Ctrl-C stops it."""
     prepare_process()
-    from mandiscan.supervision import CouldNotStart, supervise
+    from mandiscan.runtime.supervision import CouldNotStart, supervise
     from mandiscan_cli import private_redis
 
     settings = load_settings(**given)
@@ -68,9 +68,10 @@ def _greet(settings: Settings, worker_name: str) -> bool:
     """Once the workers are ready, print the address, and a first key if there is none."""
     from redis import RedisError
 
-    from mandiscan.jobs import keys, metrics
-    from mandiscan.jobs.clinics import DEFAULT_CLINIC
-    from mandiscan.jobs.store import Store
+    from mandiscan.backend import metrics
+    from mandiscan.backend.store import Store
+    from mandiscan.clinics import keys
+    from mandiscan.clinics.preferences import DEFAULT_CLINIC
 
     store = Store(settings.model_copy(update={"storage_url": None}))  # an S3 client would not survive a fork
     with suppress(RedisError), store.redis:

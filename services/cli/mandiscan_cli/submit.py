@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from mandiscan.client import Client, ServiceError
-from mandiscan.errors import Refusal
-from mandiscan.header import Header
-from mandiscan.options import Options
-from mandiscan.parallel import with_progress
-from mandiscan.reading.folders import Input
-from mandiscan.results.findings import Failure
+from mandiscan.reading.files.folders import Input
+from mandiscan.runtime.parallel import with_progress
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.options import Options
+from mandiscan.schemas.results.findings import Failure
 from mandiscan_cli.connection import with_client
 from mandiscan_cli.flags import analysis_flags
 from mandiscan_cli.outcomes import Outcome, inputs_in, report

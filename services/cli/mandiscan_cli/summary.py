@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import click
 
-from mandiscan.header import Header
-from mandiscan.results import Result
-from mandiscan.results.findings import Failure
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
+from mandiscan.schemas.results.findings import Failure
 
 _LABEL_COLUMNS = 14
 _MAX_COLUMNS = 100

@@ -2,9 +2,9 @@
 
 import re
 
-from mandiscan.header import Header
-from mandiscan.results import Result
-from mandiscan.results.findings import Failure
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
+from mandiscan.schemas.results.findings import Failure
 
 COLUMNS = (
     "file",

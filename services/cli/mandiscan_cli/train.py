@@ -11,8 +11,8 @@ from mandiscan_cli.cohort_options import cohort_options, load, refusals_explaine
 
 
 def _check_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    from mandiscan.classify.catalogue import BUILT_IN
-    from mandiscan.classify.model import is_name
+    from mandiscan.classifiers.catalogue import BUILT_IN
+    from mandiscan.classifiers.model import is_name
 
     if name in BUILT_IN:
         raise click.BadParameter("a built-in model has that name.")
@@ -70,8 +70,8 @@ def command(
 
     COHORT is a CSV table, as for `mandiscan evaluate`.
     """
-    from mandiscan.classify.evaluation import train
-    from mandiscan.classify.summary import describe_training
+    from mandiscan.cohorts.evaluation import train
+    from mandiscan.cohorts.summary import describe_training
 
     with refusals_explained():
         cohort, tuning = load(options)

@@ -21,8 +21,8 @@ def command(check: bool, **given: Any) -> None:
     settings = load_settings(**given)
     host = socket.gethostname()
     if check:
-        from mandiscan.jobs.metrics import workers_alive
-        from mandiscan.jobs.store import Store
+        from mandiscan.backend.metrics import workers_alive
+        from mandiscan.backend.store import Store
 
         store = Store(settings)
         if not (store.answers() and any(name.startswith(f"{host}:") for name in workers_alive(store))):

@@ -9,13 +9,13 @@ from pynetdicom.association import Association
 from pynetdicom.dsutils import encode_file_meta
 from redis import RedisError
 
-from mandiscan.jobs import series
-from mandiscan.jobs.arrivals import OUT_OF_RESOURCES, Arrival
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.jobs.triage import FILTER, Filter
-from mandiscan.jobs.uploads import Upload
-from mandiscan.logs import fields
-from mandiscan.settings import MB, DicomCaller
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.cases.uploads import Upload
+from mandiscan.pacs import series
+from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
+from mandiscan.pacs.triage import FILTER, Filter
+from mandiscan.runtime.logs import fields
+from mandiscan.runtime.settings import MB, DicomCaller
 
 log = logging.getLogger(__name__)
 

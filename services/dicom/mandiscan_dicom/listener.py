@@ -12,9 +12,9 @@ from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
-from mandiscan.jobs.store import Store
-from mandiscan.logs import fields
-from mandiscan.settings import MB, DicomCaller, Settings
+from mandiscan.backend.store import Store
+from mandiscan.runtime.logs import fields
+from mandiscan.runtime.settings import MB, DicomCaller, Settings
 from mandiscan_dicom.association import Receiver
 
 log = logging.getLogger(__name__)

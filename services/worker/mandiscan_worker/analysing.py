@@ -11,15 +11,18 @@ from celery.exceptions import SoftTimeLimitExceeded
 from redis import RedisError
 
 from mandiscan.analysis import examine
-from mandiscan.errors import Refusal
-from mandiscan.header import Header
-from mandiscan.jobs import leases, metrics, models, reports, units
-from mandiscan.jobs.changes import Change
-from mandiscan.jobs.records import Progress, Record
-from mandiscan.jobs.storage import storage_faults
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.logs import fields
-from mandiscan.results.findings import Failure
+from mandiscan.backend import metrics
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import report_files
+from mandiscan.cases.records import Progress, Record
+from mandiscan.clinics import models, units
+from mandiscan.jobs import leases
+from mandiscan.runtime.logs import fields
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results.findings import Failure
 from mandiscan_worker import samples
 
 log = logging.getLogger(__name__)
@@ -72,7 +75,7 @@ class Attempt:
             self.done.set()
             beat.join()
 
-    def _outcome(self) -> Callable[[Change, Record], None]:
+    def _outcome(self) -> Callable[[Transaction, Record], None]:
         try:
             self._examine()
         except WrongQueue:
@@ -103,7 +106,7 @@ class Attempt:
         record.result, record.patient, record.study = found.result, found.header.patient, found.header.study
         if found.evidence:
             record.evidence = f"evidence-{record.owner}"
-            reports.keep(store, record.id, record.evidence, found.evidence)
+            report_files.keep(store, record.id, record.evidence, found.evidence)
 
     def _on_header(self, header: Header) -> None:
         self.record.patient, self.record.study = header.patient, header.study
@@ -117,31 +120,31 @@ class Attempt:
         self.record.progress = Progress(stage=stage, share=round(share, 3))
 
     def _beat(self) -> None:
-        def renew(change: Change, stored: Record) -> None:
+        def renew(tx: Transaction, stored: Record) -> None:
             self._copy(stored, "patient", "study", "progress")
-            leases.renew(change, stored)
+            leases.renew(tx, stored)
 
         while not self.lost and not self.done.wait(BEAT_S):
             with suppress(RedisError, Unavailable):
                 self.lost = not leases.while_owned(self.store, self.record, renew)
 
-    def _end(self, change: Change, stored: Record) -> None:
+    def _end(self, tx: Transaction, stored: Record) -> None:
         self._copy(stored, "patient", "study", "result", "error", "evidence")
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]
         for (stage, start), end in zip(self.stage_starts.items(), ends, strict=True):
-            metrics.observe(change, stored.queue, stage, end - start)
-        leases.end(change, stored)
+            metrics.observe(tx, stored.queue, stage, end - start)
+        leases.end(tx, stored)
 
-    def _give_back(self, change: Change, stored: Record) -> None:
+    def _give_back(self, tx: Transaction, stored: Record) -> None:
         self._copy(stored, "patient", "study", "queue")
         stored.attempts -= 1  # the file is not to blame
-        leases.requeue(change, stored)
+        leases.requeue(tx, stored)
 
     def _copy(self, stored: Record, *names: str) -> None:
         for name in names:
             setattr(stored, name, getattr(self.record, name))
 
-    def _settle(self, action: Callable[[Change, Record], None]) -> None:
+    def _settle(self, action: Callable[[Transaction, Record], None]) -> None:
         """Wait for Redis if need be. Nothing is written twice, since the first time clears the token."""
         while True:
             with suppress(RedisError, Unavailable, SoftTimeLimitExceeded):
@@ -151,9 +154,9 @@ class Attempt:
             time.sleep(BEAT_S)
 
 
-def _end_as_our_fault(change: Change, stored: Record) -> None:
+def _end_as_our_fault(tx: Transaction, stored: Record) -> None:
     stored.error = OUR_FAULT
-    leases.end(change, stored)
+    leases.end(tx, stored)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

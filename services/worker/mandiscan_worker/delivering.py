@@ -5,12 +5,13 @@ import math
 import time
 from collections.abc import Callable
 
-from mandiscan.errors import Refusal
-from mandiscan.jobs import deliveries, records, reports
-from mandiscan.jobs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
-from mandiscan.jobs.records import Record
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.logs import fields
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.cases import records, report_files
+from mandiscan.cases.records import Record
+from mandiscan.pacs import deliveries
+from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
+from mandiscan.runtime.logs import fields
+from mandiscan.schemas.errors import Refusal
 from mandiscan_worker.transports import Undelivered, Unreachable, call_webhook, store_by_dimse, store_by_stow
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def _send(
 def _file(store: Store, record: Record, destination: CStore | Stow, report: str) -> bool:
     """Send one report. False if the analysis has none such, as a failed one has no overlay."""
     try:
-        file = reports.fetch(store, record.id, report)
+        file = report_files.fetch(store, record.id, report)
     except (Refusal, Unavailable) as error:
         if error.code in ("no_such_report", "images_expired"):
             return False

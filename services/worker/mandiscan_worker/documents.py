@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from pydicom import Dataset
 
-from mandiscan.errors import Refusal
-from mandiscan.header import Header
-from mandiscan.jobs.records import Record
-from mandiscan.reports import wrapped
+from mandiscan.cases.records import Record
+from mandiscan.reports.dicom import wrapped
+from mandiscan.reports.dicom.sources import source_headers
+from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
-from mandiscan.reports.sources import source_headers
-from mandiscan.reports.sr import render_sr
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Header
 
 if TYPE_CHECKING:
     from mandiscan_worker.rendering import Material

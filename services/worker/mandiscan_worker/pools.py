@@ -17,11 +17,11 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from redis import RedisError
 
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.logs import silence_other_output
-from mandiscan.parallel import default_workers
-from mandiscan.settings import MB, Settings
-from mandiscan.supervision import supervise
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.runtime.logs import silence_other_output
+from mandiscan.runtime.parallel import default_workers
+from mandiscan.runtime.settings import MB, Settings
+from mandiscan.runtime.supervision import supervise
 from mandiscan_worker.analysing import analyse
 from mandiscan_worker.rendering import render
 from mandiscan_worker.sweeper import Sweeper

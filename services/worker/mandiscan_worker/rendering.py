@@ -6,17 +6,17 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from mandiscan.errors import Refusal
-from mandiscan.jobs import records, reports
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.cases import records, report_files
+from mandiscan.cases.records import Record
 from mandiscan.jobs.leases import WORKER_LOST
-from mandiscan.jobs.records import Record
-from mandiscan.jobs.storage import storage_faults
-from mandiscan.jobs.store import Store, Unavailable
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay
-from mandiscan.results.cbct import CbctResult
-from mandiscan.results.panoramic import PanoramicResult
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.results.cbct import CbctResult
+from mandiscan.schemas.results.panoramic import PanoramicResult
 from mandiscan_worker import documents
 from mandiscan_worker.analysing import OUR_FAULT, TOO_BIG, TOO_SLOW, failure_of
 
@@ -40,26 +40,28 @@ class Material:
     @cached_property
     def image(self) -> Radiograph | Volume:
         if self.record.error and self.record.error.code in HARMFUL:
-            raise reports.no_such_report()
+            raise report_files.no_such_report()
         return read(self.paths, self.record.options)
 
     @cached_property
     def evidence(self) -> bytes:
         self._check_kept()
-        evidence = self.record.evidence and reports.stored(self.store, self.record.id, self.record.evidence)
+        evidence = self.record.evidence and report_files.stored(
+            self.store, self.record.id, self.record.evidence
+        )
         if not evidence:
-            raise reports.no_such_report()
+            raise report_files.no_such_report()
         return evidence
 
     def report(self, name: str) -> bytes:
-        if kept := reports.stored(self.store, self.record.id, name):
+        if kept := report_files.stored(self.store, self.record.id, name):
             return kept
         for pattern, renderer in RENDERERS.items():
             if match := re.fullmatch(pattern, name):
                 data = renderer(self, *match.groups())
-                reports.keep(self.store, self.record.id, name, data)
+                report_files.keep(self.store, self.record.id, name, data)
                 return data
-        raise reports.no_such_report()
+        raise report_files.no_such_report()
 
     def _check_kept(self) -> None:
         if not self.record.images_kept:
@@ -69,7 +71,7 @@ class Material:
 def _of_scan(draw: Callable[[bytes, CbctResult], bytes]) -> Callable[[Material], bytes]:
     def render(material: Material) -> bytes:
         if not isinstance(material.record.result, CbctResult):
-            raise reports.no_such_report()
+            raise report_files.no_such_report()
         return draw(material.evidence, material.record.result)
 
     return render
@@ -77,7 +79,7 @@ def _of_scan(draw: Callable[[bytes, CbctResult], bytes]) -> Callable[[Material],
 
 def _radiograph(material: Material) -> Radiograph:
     if isinstance(material.record.result, CbctResult) or not isinstance(material.image, Radiograph):
-        raise reports.no_such_report()
+        raise report_files.no_such_report()
     return material.image
 
 
@@ -107,7 +109,7 @@ def render(store: Store, id: str, name: str) -> None:
     try:
         record = records.read(store, id)
         if record is None or not record.ended:
-            raise reports.no_such_report()
+            raise report_files.no_such_report()
         with ExitStack() as stack:
             Material(store, record, stack).report(name)
     except Unavailable as error:
@@ -115,4 +117,4 @@ def render(store: Store, id: str, name: str) -> None:
     except Exception as error:
         failure = failure_of(error)
         problem = (Unavailable if failure is OUR_FAULT else Refusal)(failure.code, failure.detail)
-    reports.announce(store, id, name, problem)
+    report_files.announce(store, id, name, problem)

@@ -2,12 +2,13 @@
 
 import io
 
-from mandiscan.jobs import holds, leases
-from mandiscan.jobs.changes import Change
-from mandiscan.jobs.records import Record
-from mandiscan.jobs.scratch import scratch_folder
-from mandiscan.jobs.store import Store
-from mandiscan.jobs.uploads import Upload
+from mandiscan.backend import refcounts
+from mandiscan.backend.scratch import scratch_folder
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction
+from mandiscan.cases.records import Record
+from mandiscan.cases.uploads import Upload
+from mandiscan.jobs import leases
 from mandiscan.phantoms.cbct import write_sample
 from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
@@ -28,10 +29,10 @@ def supply_file(store: Store, record: Record) -> None:
     if record.files or "sample" not in record.notes:
         return
 
-    def attach(change: Change, stored: Record) -> None:
+    def attach(tx: Transaction, stored: Record) -> None:
         stored.files, stored.file_count = record.files, len(record.files)
-        holds.hold(change, record.files)
-        leases.renew(change, stored)
+        refcounts.hold(tx, record.files)
+        leases.renew(tx, stored)
 
     drawn = _draw(record.notes["sample"])
     with Upload(store) as upload:

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from mandiscan.jobs import due, metrics, scratch
-from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.due import Turn
-from mandiscan.jobs.store import Store, Unavailable
-from mandiscan.logs import fields
-from mandiscan_worker.chores import CHORES
+from mandiscan.backend import metrics, schedule, scratch
+from mandiscan.backend.schedule import Claim
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.runtime.logs import fields
+from mandiscan_worker.scheduled_tasks import SCHEDULED_TASKS
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ class Sweeper:
 
     def __init__(self, store: Store, name: str, pools_ready: Callable[[], bool]) -> None:
         self.store, self.name, self.pools_ready = store, name, pools_ready
-        self.threads = {kind: ThreadPoolExecutor(chore.threads) for kind, chore in CHORES.items()}
-        self.running: set[Turn] = set()
+        self.threads = {kind: ThreadPoolExecutor(task.threads) for kind, task in SCHEDULED_TASKS.items()}
+        self.running: set[Claim] = set()
         self.next_beat = 0.0
 
     def run(self) -> None:
@@ -47,7 +47,7 @@ class Sweeper:
         if not self.store.redis.info("persistence").get("aof_enabled"):
             log.warning("Redis keeps no append-only file: accepted studies will be lost if it stops")
         with self.store.redis.pubsub() as wake:
-            wake.subscribe(due.CHANNEL)
+            wake.subscribe(schedule.CHANNEL)
             while True:
                 if time.monotonic() >= self.next_beat:
                     self._beat()
@@ -56,8 +56,8 @@ class Sweeper:
                     sleep_s = 0
 
     def _beat(self) -> None:
-        for turn in list(self.running):
-            due.renew(self.store, turn)
+        for claim in list(self.running):
+            schedule.renew(self.store, claim)
         scratch.remove_abandoned()
         ready = self.pools_ready()
         if ready:
@@ -66,28 +66,28 @@ class Sweeper:
 
     def _start_due(self) -> float:
         now = self.store.now()
-        kinds, sleep_s = due.next_times(self.store, list(CHORES), now)
+        kinds, sleep_s = schedule.next_times(self.store, list(SCHEDULED_TASKS), now)
         for kind in kinds:
-            free = CHORES[kind].threads - sum(turn.kind == kind for turn in list(self.running))
-            for turn in due.take(self.store, kind, now, free) if free > 0 else ():
-                self.running.add(turn)
-                self.threads[kind].submit(self._do, turn)
+            free = SCHEDULED_TASKS[kind].threads - sum(claim.kind == kind for claim in list(self.running))
+            for claim in schedule.take(self.store, kind, now, free) if free > 0 else ():
+                self.running.add(claim)
+                self.threads[kind].submit(self._do, claim)
         return sleep_s
 
-    def _do(self, turn: Turn) -> None:
+    def _do(self, claim: Claim) -> None:
         try:
-            again_s = CHORES[turn.kind].handler(self.store, turn.key)
+            again_s = SCHEDULED_TASKS[claim.kind].handler(self.store, claim.key)
         except Exception:
-            log.exception("chore failed", extra=fields(kind=turn.kind))
+            log.exception("scheduled task failed", extra=fields(kind=claim.kind))
             again_s = RETRY_S
-        self.running.remove(turn)
-        with suppress(RedisError):  # the turn will lapse, and the chore be run again
-            due.settle(self.store, turn, again_s)
-            self.store.redis.publish(due.CHANNEL, turn.kind)
+        self.running.remove(claim)
+        with suppress(RedisError):  # the claim will lapse, and the task be run again
+            schedule.settle(self.store, claim, again_s)
+            self.store.redis.publish(schedule.CHANNEL, claim.kind)
 
 
-def _schedule_standing(change: Change) -> None:
+def _schedule_standing(tx: Transaction) -> None:
     # At once, since the settings that chose the last interval may have changed.
-    for kind, chore in CHORES.items():
-        for key in chore.standing:
-            due.schedule(change, kind, key)
+    for kind, task in SCHEDULED_TASKS.items():
+        for key in task.standing:
+            schedule.add(tx, kind, key)

@@ -16,9 +16,9 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, build_context
 from pynetdicom.status import code_to_category
 
-from mandiscan.jobs.destinations import CStore, Stow, Webhook
-from mandiscan.jobs.records import Analysis
-from mandiscan.settings import MB, Settings
+from mandiscan.cases.records import Analysis
+from mandiscan.pacs.destinations import CStore, Stow, Webhook
+from mandiscan.runtime.settings import MB, Settings
 
 # Each failed attempt is logged once, by whoever made it.
 logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)

@@ -10,12 +10,12 @@ from importlib import import_module
 import cv2
 
 from mandiscan.analysis import Examination, examine
-from mandiscan.classify.catalogue import built_in_model
-from mandiscan.options import Options
+from mandiscan.classifiers.catalogue import built_in_model
 from mandiscan.phantoms.panoramic import draw_panoramic
+from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
-from mandiscan.reports.sr import render_sr
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.options import Options
 
 log = logging.getLogger(__name__)
 

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from mandiscan.cbct.body import ARCH_MM, Body
-from mandiscan.cbct.centreline import tangents
-from mandiscan.cbct.landmarks import BODY_MM, has_bone
-from mandiscan.cbct.lines import MIDDLE
-from mandiscan.cbct.segmentation import AIR_DENSITY
-from mandiscan.cbct.table import LineTable
-from mandiscan.results.findings import Width
+from mandiscan.cbct.features.table import LineTable
+from mandiscan.cbct.mandible.body import ARCH_MM, Body
+from mandiscan.cbct.mandible.centreline import tangents
+from mandiscan.cbct.mandible.landmarks import BODY_MM, has_bone
+from mandiscan.cbct.mandible.lines import MIDDLE
+from mandiscan.cbct.mandible.segmentation import AIR_DENSITY
+from mandiscan.schemas.results.findings import Width
 
 COARSEST_MM = 0.65  # a 3 mm cortex needs about five voxels
 FORAMEN_MM = (19, 27, 35)  # along the arch from the midline: nearest, usual and farthest

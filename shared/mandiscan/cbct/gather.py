@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from mandiscan.cbct import CONTEXT_FEATURES, PAPER_FEATURES
-from mandiscan.cbct.body import ARCH_MM, Body
 from mandiscan.cbct.evidence import Evidence
+from mandiscan.cbct.features.table import LineTable
 from mandiscan.cbct.grid import Array, Grid
-from mandiscan.cbct.lines import MIDDLE
+from mandiscan.cbct.mandible.body import ARCH_MM, Body
+from mandiscan.cbct.mandible.lines import MIDDLE
 from mandiscan.cbct.regions import Found
-from mandiscan.cbct.table import LineTable
 
 PICTURE_MM_PER_PX = 0.3
 MARGIN_MM = 14

@@ -5,21 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from mandiscan.cbct import PAPER_FEATURES
-from mandiscan.cbct.body import Body, follow_body
 from mandiscan.cbct.cortex import COARSEST_MM, cortex_share, cortical_width
+from mandiscan.cbct.features.table import LineTable, tabulate
 from mandiscan.cbct.gather import gather_evidence
-from mandiscan.cbct.locate import locate_body
+from mandiscan.cbct.mandible.body import Body, follow_body
+from mandiscan.cbct.mandible.locate import locate_body
+from mandiscan.cbct.mandible.upright import set_upright
 from mandiscan.cbct.regions import find_regions
-from mandiscan.cbct.table import LineTable, tabulate
-from mandiscan.cbct.upright import set_upright
 from mandiscan.cbct.verdict import cautions, diagnose, measure_coverage
-from mandiscan.classify.catalogue import built_in_model
-from mandiscan.classify.model import Model
-from mandiscan.errors import Refusal
-from mandiscan.header import Patient
+from mandiscan.classifiers.catalogue import built_in_model
+from mandiscan.classifiers.model import Model
 from mandiscan.reading.images import Volume
-from mandiscan.results.cbct import CbctResult, LineStatistics
-from mandiscan.results.findings import Caution, Scale
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.results.cbct import CbctResult, LineStatistics
+from mandiscan.schemas.results.findings import Caution, Scale
 
 COARSEST_PIXEL_MM = 1.3  # a cortical plate is 2 mm thick
 FIELD_MM = (20, 800)  # a slice's side: less holds no jaw, and no scanner's bore is wider

@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from mandiscan.cbct.body import ARCH_MM
-from mandiscan.cbct.centreline import LINE_STEP_MM
+from mandiscan.cbct.features.lysis import USUAL_MARROW
+from mandiscan.cbct.features.table import LineTable
 from mandiscan.cbct.grid import Array
-from mandiscan.cbct.lysis import USUAL_MARROW
-from mandiscan.cbct.table import LineTable
-from mandiscan.results.cbct import Region
+from mandiscan.cbct.mandible.body import ARCH_MM
+from mandiscan.cbct.mandible.centreline import LINE_STEP_MM
+from mandiscan.schemas.results.cbct import Region
 
 SMALLEST_MM2 = 0.6  # of arch by height, each line weighted from 0 at the threshold to 1 at the top score
 # The symphysis has struts, canals and hollows of its own, so a region there must be larger.

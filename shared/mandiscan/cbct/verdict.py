@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from mandiscan.cbct.body import ARCH_MM, Body
-from mandiscan.cbct.centreline import LINE_STEP_MM
-from mandiscan.cbct.table import LineTable
-from mandiscan.header import Patient
-from mandiscan.results.cbct import CbctDiagnosis, Coverage, Region
-from mandiscan.results.findings import Caution, ModelUsed, SideName
+from mandiscan.cbct.features.table import LineTable
+from mandiscan.cbct.mandible.body import ARCH_MM, Body
+from mandiscan.cbct.mandible.centreline import LINE_STEP_MM
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.results.cbct import CbctDiagnosis, Coverage, Region
+from mandiscan.schemas.results.findings import Caution, ModelUsed, SideName
 
 # To clear a jaw, each side must be seen from the midline to the first molar, over this much height.
 ENOUGH_ARCH_MM = 36

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from mandiscan.jobs.changes import Change
-from mandiscan.jobs.store import Store
-from mandiscan.logs import fields
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction
+from mandiscan.runtime.logs import fields
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +27,13 @@ def send(store: Store, queue: str, task: str, *arguments: str, now: float) -> No
         log.warning("message not sent; it will be sent again", extra=fields(queue=queue))
 
 
-def enqueue(change: Change, queue: Queue, id: str) -> None:
-    change.write.zadd(f"waiting:{queue}", {id: change.now})
-    change.after(lambda: send(change.store, queue, "analyse", id, now=change.now))
+def enqueue(tx: Transaction, queue: Queue, id: str) -> None:
+    tx.write.zadd(f"waiting:{queue}", {id: tx.now})
+    tx.after(lambda: send(tx.store, queue, "analyse", id, now=tx.now))
 
 
-def dequeue(change: Change, queue: Queue, id: str) -> None:
-    change.write.zrem(f"waiting:{queue}", id)
+def dequeue(tx: Transaction, queue: Queue, id: str) -> None:
+    tx.write.zrem(f"waiting:{queue}", id)
 
 
 def depth(store: Store, queues: tuple[Queue, ...] = QUEUES) -> int:

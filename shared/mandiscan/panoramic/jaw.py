@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mandiscan.panoramic.networks import Array
-from mandiscan.results.findings import SideName
+from mandiscan.schemas.results.findings import SideName
 
 # Which way each of the patient's sides lies from the midline, in the picture.
 DIRECTIONS: dict[SideName, int] = {"right": -1, "left": 1}

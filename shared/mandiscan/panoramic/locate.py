@@ -7,11 +7,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mandiscan.errors import Refusal
 from mandiscan.panoramic import networks
 from mandiscan.panoramic.frame import content_box, thumbnail
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
+from mandiscan.schemas.errors import Refusal
 
 MIN_SIDE_PX = 64
 # At this size a 3 mm cortex is 13 pixels wide, and one pixel is already a quarter of the way to "normal".

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from mandiscan.classify.verdict import MAX_SIDE_DIFFERENCE_MM, panoramic_verdict, patient_cautions
-from mandiscan.errors import Refusal
-from mandiscan.header import Patient
-from mandiscan.options import Options, Unit
 from mandiscan.panoramic.hac import Clustering, hac, moments
 from mandiscan.panoramic.jaw import DIRECTIONS
 from mandiscan.panoramic.locate import Located, locate
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
 from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
+from mandiscan.panoramic.verdict import MAX_SIDE_DIFFERENCE_MM, panoramic_verdict, patient_cautions
 from mandiscan.reading.images import Radiograph
-from mandiscan.results.findings import Caution, SideName, Width
-from mandiscan.results.panoramic import Hac, Moments, PanoramicResult, Side, Sides
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.options import Options, Unit
+from mandiscan.schemas.results.findings import Caution, SideName, Width
+from mandiscan.schemas.results.panoramic import Hac, Moments, PanoramicResult, Side, Sides
 
 if TYPE_CHECKING:
-    from mandiscan.classify.model import Model
+    from mandiscan.classifiers.model import Model
 
 # Set on the accuracy benchmark's readings. These cover all of them; a tenth less covers under 95%.
 DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 0.85

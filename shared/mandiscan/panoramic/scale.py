@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isclose
 
-from mandiscan.errors import Refusal
-from mandiscan.header import Study
-from mandiscan.options import Calibration, Unit
 from mandiscan.reading.images import StatedScale
-from mandiscan.results.findings import Scale, ScaleSource
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Study
+from mandiscan.schemas.options import Calibration, Unit
+from mandiscan.schemas.results.findings import Scale, ScaleSource
 
 USUAL_MAGNIFICATION = 1.25  # panoramic units magnify by 1.2 to 1.3
 # Half of each source's 95% interval. Even on a calibrated unit, magnification varies with positioning.

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mandiscan.errors import Refusal
-from mandiscan.options import Options
 from mandiscan.panoramic import paper
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
@@ -13,7 +11,9 @@ from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline, straighten
-from mandiscan.results.findings import SideName
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.options import Options
+from mandiscan.schemas.results.findings import SideName
 
 WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
 NORMALS = 128

@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
-from mandiscan.datasets import dataset_of
+from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reading.images import Volume
 
 

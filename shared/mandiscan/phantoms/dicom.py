@@ -6,8 +6,8 @@ from pydicom import Dataset
 from pydicom.uid import DigitalXRayImageStorageForPresentation, generate_uid
 from pydicom.valuerep import DSfloat
 
-from mandiscan.datasets import dataset_of
 from mandiscan.phantoms.panoramic import Phantom
+from mandiscan.reading.dicom.datasets import dataset_of
 
 MAGNIFICATION = 1.25
 

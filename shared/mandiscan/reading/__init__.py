@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from mandiscan.header import Header
-from mandiscan.options import Options
-from mandiscan.reading.files import Source, unpacked
+from mandiscan.reading.files.sources import Source, unpacked
 from mandiscan.reading.images import Radiograph, Volume
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.options import Options
 
 __all__ = ["Source", "read"]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mandiscan.header import Header
-from mandiscan.results.findings import Caution
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results.findings import Caution
 
 _WIDE = 1.45  # panoramics are 1.6 to 2.4 times as wide as high; other dental films, at most 1.4
 _MIN_PANORAMIC_PX = 700  # on the long side; below it are icons, thumbnails and cropped CT slices

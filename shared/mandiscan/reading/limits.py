@@ -1,6 +1,6 @@
 """What one upload may hold. Each limit is checked before the work that it bounds."""
 
-from mandiscan.errors import Refusal
+from mandiscan.schemas.errors import Refusal
 
 MAX_BYTES = 4 * 2**30  # of all files, unpacked; a large CBCT is 1 GB
 MAX_FILES = 20_000  # a fine scan has 1,500 slices, and a CD's viewer a few thousand files

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mandiscan.errors import Refusal
-from mandiscan.header import Header
-from mandiscan.reading.files import File, check_one_radiograph, damaged
+from mandiscan.reading.files.pictures import is_panoramic_sized, read_picture
+from mandiscan.reading.files.sources import File, check_one_radiograph, damaged
 from mandiscan.reading.images import Radiograph, Volume
-from mandiscan.reading.pictures import is_panoramic_sized, read_picture
-from mandiscan.results.findings import Caution
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results.findings import Caution
 
 Image = TypeVar("Image", Radiograph, Volume)
 
@@ -48,11 +48,11 @@ def _read_dicom(
     on_progress: Callable[[float], None],
 ) -> Radiograph | Volume:
     # Imported here: pydicom takes longer to load than a picture takes to analyse.
-    from mandiscan.reading.choice import check_one_patient, choose
-    from mandiscan.reading.instances import read_instances
-    from mandiscan.reading.radiographs import read_radiograph
-    from mandiscan.reading.tags import header_of
-    from mandiscan.reading.volumes import read_volume
+    from mandiscan.reading.dicom.choice import check_one_patient, choose
+    from mandiscan.reading.dicom.instances import read_instances
+    from mandiscan.reading.dicom.radiographs import read_radiograph
+    from mandiscan.reading.dicom.tags import header_of
+    from mandiscan.reading.dicom.volumes import read_volume
 
     instances = read_instances(files)
     images = [instance for instance in instances if instance.is_image]

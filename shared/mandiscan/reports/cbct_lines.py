@@ -5,7 +5,7 @@ from io import BytesIO
 import numpy as np
 
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.results.cbct import CbctResult
+from mandiscan.schemas.results.cbct import CbctResult
 
 
 def write_lines(evidence: bytes, result: CbctResult) -> bytes:

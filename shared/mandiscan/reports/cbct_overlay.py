@@ -6,7 +6,7 @@ import numpy as np
 from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.grid import Array
 from mandiscan.reports.cbct_viewer import flattened_arch, place_region
-from mandiscan.results.cbct import CbctResult
+from mandiscan.schemas.results.cbct import CbctResult
 
 SIZE_PX = (640, 1440)
 SLICE_BOX = (24, 56, 620, 520)  # left, top, width, height

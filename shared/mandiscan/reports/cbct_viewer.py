@@ -5,7 +5,7 @@ import numpy as np
 
 from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.grid import Array
-from mandiscan.results.cbct import CbctResult, Viewer, ViewerRegion, ViewerSlice
+from mandiscan.schemas.results.cbct import CbctResult, Viewer, ViewerRegion, ViewerSlice
 
 ARCH_PX_PER_PLACE = 4  # places are 1 mm apart
 ARCH_HEIGHT_PX = 96

@@ -5,7 +5,7 @@ import numpy as np
 
 from mandiscan.panoramic.networks import Array
 from mandiscan.reading.images import Radiograph
-from mandiscan.results.panoramic import PanoramicResult, Side
+from mandiscan.schemas.results.panoramic import PanoramicResult, Side
 
 WIDTH_PX = 1600
 CLOSE_UP_PX = (300, 798)

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 import typst
 
-from mandiscan.classify.cutoffs import NORMAL_ABOVE_MM, REFER_BELOW_MM
-from mandiscan.header import Header
+from mandiscan.panoramic.cutoffs import NORMAL_ABOVE_MM, REFER_BELOW_MM
 from mandiscan.reports.subject import Subject
-from mandiscan.results import Result
-from mandiscan.results.cbct import CbctResult
-from mandiscan.results.findings import NOTICE, Width
-from mandiscan.results.panoramic import PanoramicResult
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
+from mandiscan.schemas.results.cbct import CbctResult
+from mandiscan.schemas.results.findings import NOTICE, Width
+from mandiscan.schemas.results.panoramic import PanoramicResult
 
 # Noto Sans in every script that DICOM can encode, so that a name never depends on the machine's fonts.
 _FONT_PACKAGES = ("manimgx_fonts", "noto_cjk_sans_jp_regular")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from mandiscan.header import Header
-from mandiscan.results import Result
-from mandiscan.results.findings import Failure
+from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
+from mandiscan.schemas.results.findings import Failure
 
 NOT_MEASURED = "not_measured"
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from mandiscan.jobs import audit
-from mandiscan.jobs.audit import AuditLine
-from mandiscan.jobs.keys import Key
+from mandiscan.clinics import audit
+from mandiscan.clinics.audit import AuditLine
+from mandiscan.clinics.keys import Key
 from mandiscan_api.access import Admin, Caller, StoreDep
 
 router = APIRouter(prefix="/v1", tags=["Access"])

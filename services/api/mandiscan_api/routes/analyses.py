@@ -6,11 +6,11 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from mandiscan.jobs import erasure, idempotency, index, records
-from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.index import Search
-from mandiscan.jobs.records import Analysis, Record
-from mandiscan.jobs.submission import submit
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import idempotency, records, retention
+from mandiscan.cases.records import Analysis, Record
+from mandiscan.cases.search import Search
+from mandiscan.cases.submission import submit
 from mandiscan_api import forms
 from mandiscan_api.access import Admin, Caller, Shown, StoreDep, Submitter, Visible, note_reading, only_sender
 from mandiscan_api.bodies import receiving
@@ -77,12 +77,12 @@ async def submit_analysis(
         form = await forms.read_form(request, upload)
         options = forms.parse_options(form.fields)
 
-        def body(change: Change) -> Record:
+        def body(tx: Transaction) -> Record:
             promise = idempotency.promise(key, idempotency_key, form.files, options)
-            if promise and (earlier := idempotency.earlier(change, promise)):
+            if promise and (earlier := idempotency.earlier(tx, promise)):
                 return earlier
             record = submit(
-                change,
+                tx,
                 clinic=key.clinic,
                 sender=key.id,
                 files=form.files,
@@ -91,7 +91,7 @@ async def submit_analysis(
                 idempotency=promise.redis_key if promise else None,
             )
             if promise:
-                idempotency.remember(change, promise, record)
+                idempotency.remember(tx, promise, record)
             return record
 
         await run_in_threadpool(upload.sync)
@@ -100,9 +100,9 @@ async def submit_analysis(
 
 
 @router.get("")
-def list_analyses(request: Request, key: Caller, store: StoreDep, search: Annotated[Search, Query()]) -> Page:
+def list_analyses(request: Request, key: Caller, store: StoreDep, query: Annotated[Search, Query()]) -> Page:
     """The clinic's analyses, newest first. Every filter that is given must match."""
-    ids, cursor = index.find(store, key.clinic, search, only_sender(key))
+    ids, cursor = search.find(store, key.clinic, query, only_sender(key))
     found = records.read_many(store, ids)
     if found:
         note_reading(request, key, "listed", ",".join(record.id for record in found))
@@ -118,4 +118,4 @@ async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analy
 @router.delete("/{id}", status_code=204, responses=documented(404))
 def delete_analysis(key: Admin, record: Visible, store: StoreDep) -> None:
     """Erase the record and every file, also in mid-analysis. Only the audit trail keeps its id."""
-    erasure.delete(store, record.id, key.id)
+    retention.delete(store, record.id, key.id)

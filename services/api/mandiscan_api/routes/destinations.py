@@ -4,10 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Path
 
-from mandiscan.jobs import audit, deliveries, records
-from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.destinations import DESTINATIONS, SECRETS, Destination
-from mandiscan.jobs.records import Delivery
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import records
+from mandiscan.cases.records import Delivery
+from mandiscan.clinics import audit
+from mandiscan.pacs import deliveries
+from mandiscan.pacs.destinations import DESTINATIONS, SECRETS, Destination
 from mandiscan_api.access import Admin, StoreDep, Visible
 from mandiscan_api.problems import Problem, documented
 
@@ -62,13 +64,13 @@ def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
 def deliver_now(store: StoreDep, key: Admin, record: Visible) -> list[Delivery]:
     """Try now at every destination that lacks this analysis's reports, also one that was added since."""
 
-    def body(change: Change) -> list[Delivery]:
-        current = records.load(change, record.id)
+    def body(tx: Transaction) -> list[Delivery]:
+        current = records.load(tx, record.id)
         if not (current and current.ended):
             return []
-        deliveries.start(change, current)
-        records.save(change, current)
-        audit.add(change, key.clinic, key.id, "asked for delivery", record.id)
+        deliveries.start(tx, current)
+        records.save(tx, current)
+        audit.add(tx, key.clinic, key.id, "asked for delivery", record.id)
         return current.deliveries
 
     return transact(store, body)

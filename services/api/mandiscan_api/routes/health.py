@@ -5,9 +5,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from mandiscan.jobs import metrics
-from mandiscan.jobs.storage import storage_faults
-from mandiscan.jobs.store import Unavailable
+from mandiscan.backend import metrics
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Unavailable
 from mandiscan_api.access import StoreDep
 from mandiscan_api.problems import documented
 

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from mandiscan.jobs import audit, skipped
-from mandiscan.jobs.skipped import Skipped
-from mandiscan.jobs.triage import FILTER, Filter
+from mandiscan.clinics import audit
+from mandiscan.pacs import skipped
+from mandiscan.pacs.skipped import Skipped
+from mandiscan.pacs.triage import FILTER, Filter
 from mandiscan_api.access import Admin, Reader, StoreDep
 from mandiscan_api.problems import Problem, documented
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from mandiscan.jobs import links
+from mandiscan.clinics import links
 from mandiscan_api.access import Caller, StoreDep, Visible
 from mandiscan_api.problems import documented
 

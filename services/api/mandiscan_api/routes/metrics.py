@@ -12,9 +12,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from mandiscan.jobs import holds, metrics, queues
-from mandiscan.jobs.storage import storage_faults
-from mandiscan.jobs.store import Store
+from mandiscan.backend import metrics, refcounts
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Store
+from mandiscan.jobs import queues
 from mandiscan_api.access import Reader, StoreDep
 
 router = APIRouter(tags=["Operations"])
@@ -35,7 +36,7 @@ class ServiceCollector(Collector):
         yield GaugeMetricFamily(
             "mandiscan_workers", "Workers that are ready.", len(metrics.workers_alive(store))
         )
-        used = int(store.redis.get(holds.USED_BYTES) or 0)
+        used = int(store.redis.get(refcounts.USED_BYTES) or 0)
         yield GaugeMetricFamily("mandiscan_storage_used_bytes", "Uploads and reports in storage.", used)
         with storage_faults():
             free = store.storage.free_bytes()

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from mandiscan.classify.model import check_size, parse_model
-from mandiscan.errors import Refusal
-from mandiscan.jobs import models
-from mandiscan.jobs.models import ModelInfo
+from mandiscan.classifiers.model import check_size, parse_model
+from mandiscan.clinics import models
+from mandiscan.clinics.models import ModelInfo
+from mandiscan.schemas.errors import Refusal
 from mandiscan_api.access import Admin, Caller, StoreDep
 from mandiscan_api.bodies import Multipart, stream_body
 from mandiscan_api.problems import Problem, documented

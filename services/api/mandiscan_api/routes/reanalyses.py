@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mandiscan.jobs import records, reruns
-from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.records import Analysis, Record
-from mandiscan.jobs.uploads import admit
-from mandiscan.options import Options
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import records, revisions
+from mandiscan.cases.records import Analysis, Record
+from mandiscan.cases.uploads import admit
+from mandiscan.schemas.options import Options
 from mandiscan_api.access import StoreDep, Submitter, Visible, not_found
 from mandiscan_api.problems import Problem, documented, invalid
 from mandiscan_api.routes.analyses import SUBMITTED, Wait, answer
@@ -36,10 +36,10 @@ async def reanalyse(
     cleared = (await request.json()).keys() - changes.model_fields_set
     if unknown := cleared - Options.model_fields.keys():
         raise invalid([{"loc": [name], "type": "extra_forbidden"} for name in sorted(unknown)])
-    options = reruns.changed_options(record.options, changes, cleared)
+    options = revisions.changed_options(record.options, changes, cleared)
 
-    def body(change: Change) -> Record:
-        first = records.load(change, record.id)
+    def body(tx: Transaction) -> Record:
+        first = records.load(tx, record.id)
         if not first:
             raise not_found()
         if not first.ended:
@@ -47,7 +47,7 @@ async def reanalyse(
         if not first.images_kept:
             detail = "The images were erased when their retention time passed. Upload them again."
             raise Problem(410, "images_expired", detail)
-        return reruns.start(change, first, options, key.id)
+        return revisions.start(tx, first, options, key.id)
 
     await run_in_threadpool(admit, store)
     return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

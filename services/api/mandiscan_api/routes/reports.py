@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mandiscan.jobs import reports
-from mandiscan.jobs.records import Record
+from mandiscan.cases import report_files
+from mandiscan.cases.records import Record
 from mandiscan_api.access import Shown
 from mandiscan_api.problems import Problem, documented
 from mandiscan_api.waiting import next_event
@@ -31,24 +31,26 @@ OtherName = Annotated[
 
 
 def _media_type(name: str) -> str:
-    return reports.MEDIA_TYPES[name.rpartition(".")[2]]
+    return report_files.MEDIA_TYPES[name.rpartition(".")[2]]
 
 
 async def report_response(request: Request, record: Record, name: str) -> Response:
-    if not re.fullmatch(reports.NAME_PATTERN, name):
-        raise reports.no_such_report()
+    if not re.fullmatch(report_files.NAME_PATTERN, name):
+        raise report_files.no_such_report()
     if not record.ended:
         raise Problem(
             409, "not_ended", "The analysis has not ended yet. Poll it with `wait`, then ask again."
         )
     store = request.app.state.store
-    deadline = time.monotonic() + reports.PATIENCE_S
-    with request.app.state.events.listening(reports.topic(record.id, name)) as heard:
-        while (data := await run_in_threadpool(reports.stored_or_request, store, record.id, name)) is None:
+    deadline = time.monotonic() + report_files.PATIENCE_S
+    with request.app.state.events.listening(report_files.topic(record.id, name)) as heard:
+        while (
+            data := await run_in_threadpool(report_files.stored_or_request, store, record.id, name)
+        ) is None:
             if time.monotonic() > deadline:
-                raise reports.too_slow()
-            if payload := await next_event(heard, reports.ASK_AGAIN_S):
-                reports.raise_announced(payload)
+                raise report_files.too_slow()
+            if payload := await next_event(heard, report_files.ASK_AGAIN_S):
+                report_files.raise_announced(payload)
     saved_as = {"Content-Disposition": f'inline; filename="mandiscan-{record.id}-{name}"'}
     return Response(data, media_type=_media_type(name), headers=saved_as)
 
@@ -78,7 +80,7 @@ for _name, _description in MAIN_REPORTS.items():
     )
 
 
-@router.get("/{name}", response_class=Response, responses=_responses(*reports.MEDIA_TYPES.values()))
+@router.get("/{name}", response_class=Response, responses=_responses(*report_files.MEDIA_TYPES.values()))
 async def get_other_file(request: Request, record: Shown, name: OtherName) -> Response:
     """The other files that are made from an analysis."""
     return await report_response(request, record, name)

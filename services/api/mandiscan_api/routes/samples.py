@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mandiscan.jobs.changes import Change, transact
-from mandiscan.jobs.records import Analysis, Record
-from mandiscan.jobs.submission import submit
-from mandiscan.jobs.uploads import admit
-from mandiscan.options import Kind, Options
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases.records import Analysis, Record
+from mandiscan.cases.submission import submit
+from mandiscan.cases.uploads import admit
+from mandiscan.schemas.options import Kind, Options
 from mandiscan_api.access import StoreDep, Submitter
 from mandiscan_api.problems import documented
 from mandiscan_api.routes.analyses import SUBMITTED, Wait, answer
@@ -21,11 +21,9 @@ async def analyse_sample(
 ) -> Analysis:
     """Analyse a synthetic jaw, which a worker draws. It is listed with the clinic's other analyses."""
 
-    def body(change: Change) -> Record:
+    def body(tx: Transaction) -> Record:
         options = Options(kind=kind)
-        return submit(
-            change, clinic=key.clinic, sender=key.id, files=[], options=options, notes={"sample": kind}
-        )
+        return submit(tx, clinic=key.clinic, sender=key.id, files=[], options=options, notes={"sample": kind})
 
     await run_in_threadpool(admit, store)
     return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mandiscan.jobs import series
-from mandiscan.jobs.arrivals import Arrival
-from mandiscan.jobs.keys import Key
-from mandiscan.jobs.store import Store
-from mandiscan.jobs.triage import FILTER
-from mandiscan.jobs.uploads import Upload
+from mandiscan.backend.store import Store
+from mandiscan.cases.uploads import Upload
+from mandiscan.clinics.keys import Key
+from mandiscan.pacs import series
+from mandiscan.pacs.arrivals import Arrival
+from mandiscan.pacs.triage import FILTER
 from mandiscan_api.access import StoreDep, Submitter
 from mandiscan_api.bodies import Multipart, receiving, stream_body
 from mandiscan_api.problems import Problem, documented

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from mandiscan.jobs import audit, keys, units
-from mandiscan.jobs.keys import Key
-from mandiscan.jobs.units import UNITS, ClinicUnit, SavedUnit
+from mandiscan.clinics import audit, keys, units
+from mandiscan.clinics.keys import Key
+from mandiscan.clinics.units import UNITS, ClinicUnit, SavedUnit
 from mandiscan_api.access import Caller, StoreDep, Submitter, only_sender
 from mandiscan_api.problems import Problem, documented
 

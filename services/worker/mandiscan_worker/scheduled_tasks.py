@@ -1,0 +1,31 @@
+"""Each kind of due time, and what the sweeper does when one comes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mandiscan.backend import refcounts
+from mandiscan.backend.store import Store
+from mandiscan.cases import retention
+from mandiscan.jobs import leases, queues
+from mandiscan.pacs import series
+from mandiscan_worker import delivering
+
+
+@dataclass(frozen=True)
+class ScheduledTask:
+    """`handler(store, key)` returns the seconds until it should run again, or None. It may be run twice."""
+
+    handler: Callable[[Store, str], float | None]
+    threads: int = 1
+    standing: tuple[str, ...] = ()  # keys that are always scheduled
+
+
+SCHEDULED_TASKS: dict[str, ScheduledTask] = {
+    "lease": ScheduledTask(leases.recover),
+    "resend": ScheduledTask(queues.resend_lost, standing=queues.QUEUES),
+    "series": ScheduledTask(series.close_if_quiet),
+    "delivery": ScheduledTask(delivering.deliver, threads=8),
+    "tidy": ScheduledTask(refcounts.tidy, threads=2),
+    "expire": ScheduledTask(retention.expire_images, standing=("images",)),
+    "scrub": ScheduledTask(retention.scrub, standing=("redis",)),
+}

@@ -1,0 +1,86 @@
+"""Due times: things to do later, by kind and key, which survive any crash. The sweeper runs them."""
+
+from dataclasses import dataclass
+from uuid import uuid4
+
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction
+
+CHANNEL = "due"
+# The sweeper looks at least this often; only what is due sooner needs to wake it.
+TICK_S = 1.0
+# How long a claim stays with a sweeper that has stopped renewing it.
+CLAIM_S = 8
+
+_TAKE = """
+local taken = {}
+local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'WITHSCORES', 'LIMIT', 0, 256)
+for i = 1, #due, 2 do
+  if #taken < tonumber(ARGV[2]) and redis.call('SET', ARGV[3] .. due[i], ARGV[4], 'NX', 'EX', ARGV[5]) then
+    taken[#taken + 1] = {due[i], due[i + 1]}
+  end
+end
+return taken
+"""
+_RENEW = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('EXPIRE', KEYS[1], ARGV[2]) end"
+_SETTLE = """
+if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('DEL', KEYS[2]) end
+if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[2])) ~= tonumber(ARGV[3]) then return end
+if ARGV[4] == '' then redis.call('ZREM', KEYS[1], ARGV[2])
+else redis.call('ZADD', KEYS[1], ARGV[4], ARGV[2]) end
+"""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One due time as it was seen, and the token of the sweeper that took it."""
+
+    kind: str
+    key: str
+    at: float
+    token: str = ""
+
+
+def add(tx: Transaction, kind: str, key: str, after_s: float = 0) -> Claim:
+    at = tx.now + after_s
+    tx.write.zadd(f"due:{kind}", {key: at})
+    if after_s < TICK_S:
+        tx.write.publish(CHANNEL, kind)
+    return Claim(kind, key, at)
+
+
+def cancel(tx: Transaction, kind: str, key: str) -> None:
+    tx.write.zrem(f"due:{kind}", key)
+
+
+def due_at(store: Store, kind: str, key: str) -> float | None:
+    at: float | None = store.redis.zscore(f"due:{kind}", key)
+    return at
+
+
+def next_times(store: Store, kinds: list[str], now: float) -> tuple[list[str], float]:
+    """The kinds with something due, and how long the sweeper may sleep."""
+    ask = store.redis.pipeline(transaction=False)
+    for kind in kinds:
+        ask.zcount(f"due:{kind}", "-inf", now)
+        ask.zrangebyscore(f"due:{kind}", f"({now}", now + TICK_S, start=0, num=1, withscores=True)
+    replies = ask.execute()
+    sleep_s = min((soon[0][1] - now for soon in replies[1::2] if soon), default=TICK_S)
+    return [kind for kind, count in zip(kinds, replies[::2], strict=True) if count], sleep_s
+
+
+def take(store: Store, kind: str, now: float, most: int) -> list[Claim]:
+    token = uuid4().hex
+    taken = store.redis.eval(_TAKE, 1, f"due:{kind}", now, most, f"turn:{kind}:", token, CLAIM_S)
+    return [Claim(kind, key, float(at), token) for key, at in taken]
+
+
+def renew(store: Store, claim: Claim) -> None:
+    store.redis.eval(_RENEW, 1, f"turn:{claim.kind}:{claim.key}", claim.token, CLAIM_S)
+
+
+def settle(store: Store, claim: Claim, again_s: float | None) -> None:
+    """Clear or move a due time, unless someone has set it anew since it was seen."""
+    again = "" if again_s is None else store.now() + again_s
+    keys = f"due:{claim.kind}", f"turn:{claim.kind}:{claim.key}"
+    store.redis.eval(_SETTLE, 2, *keys, claim.token, claim.key, claim.at, again)

@@ -1,0 +1,55 @@
+"""Transactions: every change of state is read, decided in Python, and applied whole or not at all."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from redis import WatchError
+
+from mandiscan.backend.store import Store, Unavailable
+
+T = TypeVar("T")
+
+
+class Transaction:
+    """Watch keys, read them with `store.redis`, and queue commands on `write`."""
+
+    def __init__(self, store: Store, watcher: Any) -> None:
+        self.store = store
+        self.write: Any = store.redis.pipeline()
+        self._watcher = watcher
+        self._afterwards: list[Callable[[], object]] = []
+
+    @cached_property
+    def now(self) -> float:
+        return self.store.now()
+
+    def watch(self, *keys: str) -> None:
+        """Start again if anyone writes these keys before the commit."""
+        self._watcher.watch(*keys)
+
+    def after(self, action: Callable[[], object]) -> None:
+        """Run this once the transaction is committed. A crash may skip it, so it must only hasten things."""
+        self._afterwards.append(action)
+
+
+def transact(store: Store, body: Callable[[Transaction], T]) -> T:
+    """Apply what `body` writes atomically. It is run again after a conflict, so it must do nothing else."""
+    while True:
+        with store.redis.pipeline() as watcher:
+            tx = Transaction(store, watcher)
+            try:
+                outcome = body(tx)
+                if tx.write.command_stack:
+                    watcher.multi()
+                    for arguments, options in tx.write.command_stack:
+                        watcher.execute_command(*arguments, **options)
+                    watcher.execute()
+            except WatchError as conflict:
+                # redis-py also raises this for a lost connection, when the change may have been applied.
+                if "while watching" in str(conflict):
+                    raise Unavailable("redis_unavailable", "The server lost its database.") from conflict
+                continue
+        for action in tx._afterwards:
+            action()
+        return outcome

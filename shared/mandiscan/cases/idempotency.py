@@ -1,0 +1,49 @@
+"""A retried request makes no second job, and a reused key never returns another patient's result."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mandiscan.backend.refcounts import StoredFile
+from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import records
+from mandiscan.cases.records import Record
+from mandiscan.clinics.keys import Key
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.options import Options
+
+REMEMBER_S = 86_400
+
+
+@dataclass(frozen=True)
+class Promise:
+    redis_key: str
+    content: str
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
+def promise(key: Key, text: str | None, files: Sequence[StoredFile], options: Options) -> Promise | None:
+    if not text:
+        return None
+    content = _digest(sorted(file.sha256 or "" for file in files), options.model_dump(exclude_defaults=True))
+    return Promise(f"idempotency:{key.clinic}:{_digest(key.id, text)}", content)
+
+
+def earlier(tx: Transaction, promise: Promise) -> Record | None:
+    tx.watch(promise.redis_key)
+    first = tx.store.redis.hgetall(promise.redis_key)
+    if first and first["content"] != promise.content:
+        raise Refusal(
+            "idempotency_key_reused",
+            "This Idempotency-Key was used for other files or options. Use a new one.",
+        )
+    return records.load(tx, first["id"]) if first else None
+
+
+def remember(tx: Transaction, promise: Promise, record: Record) -> None:
+    tx.write.hset(promise.redis_key, mapping={"id": record.id, "content": promise.content})
+    tx.write.expire(promise.redis_key, REMEMBER_S)

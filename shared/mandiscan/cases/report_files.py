@@ -1,0 +1,91 @@
+"""Reports are rendered by a worker the first time that they are asked for, and then kept in storage."""
+
+import json
+import time
+
+from mandiscan.backend import refcounts, schedule
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records
+from mandiscan.jobs import queues
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.results.findings import Failure
+
+MEDIA_TYPES = {
+    "png": "image/png",
+    "jpg": "image/jpeg",
+    "pdf": "application/pdf",
+    "dcm": "application/dicom",
+    "csv": "text/csv; charset=utf-8",
+    "json": "application/json",
+}
+NAME_PATTERN = rf"^[a-z0-9][a-z0-9_-]{{0,63}}\.({'|'.join(MEDIA_TYPES)})$"
+# A request is a bare message, which may be lost: whoever waits asks again this often, for so long.
+ASK_AGAIN_S = 5
+PATIENCE_S = 60
+
+
+def no_such_report() -> Refusal:
+    return Refusal("no_such_report", "This analysis has no such report.")
+
+
+def too_slow() -> Unavailable:
+    return Unavailable("report_not_ready", "No worker has rendered the report yet. Try again shortly.")
+
+
+def topic(id: str, name: str) -> str:
+    return f"{id}/{name}"
+
+
+def stored(store: Store, id: str, name: str) -> bytes | None:
+    with storage_faults():
+        return store.storage.get(f"reports/{id}/{name}")
+
+
+def stored_or_request(store: Store, id: str, name: str) -> bytes | None:
+    """The report, or None after asking for it. Listen to its `topic` first."""
+    data = stored(store, id, name)
+    if data is None:
+        queues.send(store, "reports", "render", id, name, now=store.now())
+    return data
+
+
+def keep(store: Store, id: str, name: str, data: bytes) -> None:
+    """Store a file beside an analysis, which may be deleted at any moment of this."""
+    store.check_room(len(data), reserve_share=0.5)
+    folder = f"reports/{id}"
+    claim = transact(store, lambda tx: schedule.add(tx, "tidy", folder, PATIENCE_S))
+    with storage_faults():
+        store.storage.put(f"{folder}/{name}", data)
+    refcounts.tidy(store, folder)
+    schedule.settle(store, claim, None)
+
+
+def announce(store: Store, id: str, name: str, error: Refusal | Unavailable | None) -> None:
+    failure = error and {"code": error.code, "detail": error.detail, "ours": isinstance(error, Unavailable)}
+    store.redis.publish(records.EVENTS, f"{topic(id, name)} {json.dumps(failure)}")
+
+
+def raise_announced(payload: str) -> None:
+    if announced := json.loads(payload):
+        failure = Failure.model_validate(announced)
+        raise (Unavailable if announced["ours"] else Refusal)(failure.code, failure.detail)
+
+
+def fetch(store: Store, id: str, name: str) -> bytes:
+    """A report of an ended analysis, for callers that can block."""
+    deadline = time.monotonic() + PATIENCE_S
+    with store.redis.pubsub() as events:
+        events.subscribe(records.EVENTS)
+        events.get_message(timeout=ASK_AGAIN_S)  # the confirmation
+        while (data := stored_or_request(store, id, name)) is None:
+            if time.monotonic() > deadline:
+                raise too_slow()
+            ask_again = time.monotonic() + ASK_AGAIN_S
+            while message := events.get_message(timeout=max(ask_again - time.monotonic(), 0)):
+                heard, _, payload = str(message["data"]).partition(" ")
+                if heard == topic(id, name):
+                    raise_announced(payload)
+                    break
+    return data

@@ -1,0 +1,84 @@
+"""Data that must go: deleted analyses, images past their retention time, and Redis's memory of both."""
+
+import logging
+import time
+
+from redis import RedisError
+
+from mandiscan.backend import refcounts
+from mandiscan.backend.storage import storage_faults
+from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import endings, records
+from mandiscan.clinics import audit
+
+log = logging.getLogger(__name__)
+
+DAY_S = 86_400
+EXPIRE_AT_ONCE = 100
+
+
+def delete(store: Store, id: str, actor: str) -> None:
+    def body(tx: Transaction) -> list[str]:
+        record = records.load(tx, id)
+        if not record:
+            return []
+        endings.on_erase(tx, record)
+        audit.add(tx, record.clinic, actor, "deleted", id)
+        return records.erase(tx, record)
+
+    folders = transact(store, body)
+    try:
+        for folder in folders:
+            refcounts.tidy(store, folder)
+    except (RedisError, Unavailable):
+        log.warning("deleted files left for the sweeper")
+
+
+def expire_images(store: Store, _: str) -> float:
+    """Erase the uploads, and the pictures made from them, of analyses older than the retention time."""
+    if store.settings.retention_days is None:
+        return 60
+    retention_s = store.settings.retention_days * DAY_S
+    ids = store.redis.zrangebyscore(records.KEPT, "-inf", store.now() - retention_s, 0, EXPIRE_AT_ONCE)
+    for id in ids:
+        _expire(store, id)
+    return 0 if ids else min(60, retention_s)
+
+
+def _expire(store: Store, id: str) -> None:
+    def body(tx: Transaction) -> records.Record | None:
+        record = records.load(tx, id)
+        if record and record.images_kept:
+            refcounts.release(tx, record.files)
+            record.files, record.evidence, record.images_kept = [], None, False
+            records.save(tx, record)
+            audit.add(tx, record.clinic, "retention", "erased images", id)
+        return record
+
+    if record := transact(store, body):
+        with storage_faults():
+            store.storage.remove_folder(record.reports_folder)
+        refcounts.tidy(store, record.reports_folder)
+    store.redis.zrem(records.KEPT, id)
+
+
+def scrub(store: Store, _: str) -> float:
+    """Rewrite Redis's append-only file if anything has been deleted since the last rewrite."""
+    deletions = int(store.redis.get(records.UNSCRUBBED) or 0)
+    if deletions > 0 and store.redis.info("persistence")["aof_enabled"]:
+        _wait_for_rewrite(store)  # one that is under way may have begun before the deletion
+        store.redis.bgrewriteaof()
+        if not _wait_for_rewrite(store):
+            raise Unavailable("scrub_failed", "Redis could not rewrite its append-only file.")
+    if deletions:
+        store.redis.decrby(records.UNSCRUBBED, deletions)
+    return store.settings.scrub_after_s
+
+
+def _wait_for_rewrite(store: Store) -> bool:
+    while True:  # Redis sends no notice of this
+        state = store.redis.info("persistence")
+        if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+            return bool(state["aof_last_bgrewrite_status"] == "ok")
+        time.sleep(0.1)

@@ -1,0 +1,1 @@
+"""Find the mandible in a scan, and flatten its arch."""

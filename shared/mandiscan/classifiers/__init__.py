@@ -1,0 +1,1 @@
+"""Model files and scoring, on NumPy alone."""

@@ -1,0 +1,115 @@
+"""The model file: JSON that holds only numbers and words, so loading one can run no code."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from numpy.typing import ArrayLike
+from pydantic import Field, ValidationError, model_validator
+
+from mandiscan import cbct, panoramic
+from mandiscan.classifiers.card import Card, Line
+from mandiscan.classifiers.scorer import MAX_FEATURES, Floats, Scorer, Stored
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.options import Kind
+from mandiscan.schemas.results.findings import ModelUsed
+from mandiscan.schemas.results.panoramic import Moments
+
+MAX_MODEL_BYTES = 4 * 2**20  # several times the largest file that `mandiscan train` writes
+NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"  # no dot and no slash: a name is never a path
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(NAME_PATTERN, text))
+
+
+def measured_features(kind: Kind) -> tuple[int, tuple[str, ...]]:
+    """The version and the names of the features that this release measures."""
+    if kind == "cbct":
+        return cbct.FEATURES_VERSION, cbct.FEATURE_NAMES
+    return panoramic.FEATURES_VERSION, tuple(Moments.model_fields)
+
+
+class Model(Stored):
+    """A trained classifier with its card."""
+
+    format_version: Literal[1] = 1
+    name: Name
+    kind: Kind
+    features_version: int = Field(ge=0, le=10**6)
+    feature_names: tuple[Line, ...] = Field(min_length=1, max_length=MAX_FEATURES, fail_fast=True)
+    threshold: float = Field(ge=0, le=1, description="A score at or above this is positive.")
+    card: Card
+    scorer: Scorer
+
+    @model_validator(mode="after")
+    def _names_each_feature(self) -> Self:
+        if not len(set(self.feature_names)) == len(self.feature_names) == len(self.scorer.scaling.centre):
+            raise ValueError("feature_names must name each of the scorer's features once")
+        return self
+
+    def scores(self, features: ArrayLike) -> Floats:
+        """From (n, d) features, in the order of `feature_names`, to (n,) scores in 0..1."""
+        return self.scorer.scores(features)
+
+    def used(self, score: float | None) -> ModelUsed:
+        """How a result names this model."""
+        return ModelUsed(
+            name=self.name,
+            trained_on=self.card.trained_on,
+            simulated=self.card.simulated,
+            score=None if score is None else round(float(score), 4),
+            threshold=round(self.threshold, 4),
+        )
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+
+
+def parse_model(data: bytes) -> Model:
+    """The model in a file's bytes. Raises `Refusal` unless this release can use it."""
+    check_size(len(data))
+    try:
+        model = Model.model_validate_json(data, strict=True)
+    except ValidationError as error:
+        raise _invalid(error) from None
+    check_features(model.kind, model.features_version, model.feature_names)
+    return model
+
+
+def load_model(path: Path) -> Model:
+    try:
+        with path.open("rb") as file:
+            return parse_model(file.read(MAX_MODEL_BYTES + 1))
+    except OSError as error:
+        raise Refusal("model_not_found", f"The model file cannot be read: {error.strerror}.") from None
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_MODEL_BYTES:
+        raise Refusal("model_too_large", f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
+
+
+def check_features(kind: Kind, version: int, names: tuple[str, ...]) -> None:
+    """Refuse a model that was made for features other than those that this release measures."""
+    current_version, current_names = measured_features(kind)
+    if version != current_version:
+        reason = (
+            f"version {version} of the {kind} features, and this release measures version {current_version}"
+        )
+    elif unknown := [name for name in names if name not in current_names]:
+        reason = f"{kind} features that this release does not measure ({', '.join(unknown)[:200]})"
+    else:
+        return
+    raise Refusal("model_incompatible", f"The model was made for {reason}. Train it again from its cohort.")
+
+
+def _invalid(error: ValidationError) -> Refusal:
+    faults = error.errors(include_input=False, include_url=False)
+    if any(fault["loc"] == ("format_version",) for fault in faults):
+        return Refusal("model_incompatible", "The model file has a format that this release cannot read.")
+    place = ".".join(map(str, faults[0]["loc"]))[:100]
+    cause = f"{place}: {faults[0]['msg']}" if place else faults[0]["msg"]
+    return Refusal("model_invalid", f"This is not a model file from `mandiscan train` ({cause[:300]}).")

@@ -1,1 +1,0 @@
-"""From features to a verdict: cut-offs, trained models, and their evaluation."""

@@ -1,0 +1,1 @@
+"""What belongs to a clinic: keys, links, the audit trail, units and classifiers."""

@@ -1,0 +1,94 @@
+"""API keys. Redis holds only their hashes; 192 random bits need no slow hash."""
+
+import hashlib
+import hmac
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.clinics import audit
+from mandiscan.clinics.preferences import DEFAULT_CLINIC, ClinicName
+
+Role = Literal["submit", "read", "staff", "admin"]
+KEYS = "keys"
+ID_LENGTH = 12
+
+
+class Key(BaseModel):
+    id: str = Field(description="Names the key in the audit trail. It is not a secret.")
+    clinic: ClinicName
+    role: Role = Field(
+        description="`submit` uploads and sees its own uploads; `read` sees all of the clinic's; "
+        "`staff` does both; `admin` also deletes and changes settings."
+    )
+    name: str = Field("", max_length=100)
+    created_at: datetime | None = None
+
+
+class StoredKey(BaseModel):
+    version: Literal[1] = 1
+    sha256: str
+    key: Key
+
+
+def _sha256(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _from_environment(store: Store) -> list[StoredKey]:
+    """MANDISCAN_API_KEY is never stored, so changing the variable withdraws the old value."""
+    if not store.settings.api_key:
+        return []
+    key = Key(id="environment", clinic=DEFAULT_CLINIC, role="admin", name="MANDISCAN_API_KEY")
+    return [StoredKey(sha256=_sha256(store.settings.api_key.get_secret_value()), key=key)]
+
+
+def _stored(store: Store, id: str) -> list[StoredKey]:
+    found = store.redis.hget(KEYS, id)
+    return [StoredKey.model_validate_json(found)] if found else []
+
+
+def create(store: Store, clinic: str, role: Role, name: str = "") -> tuple[str, Key]:
+    """Returns the secret, which cannot be recovered later."""
+    secret = f"msk_{secrets.token_hex(24)}"
+    digest = _sha256(secret)
+    key = Key(id=digest[:ID_LENGTH], clinic=clinic, role=role, name=name, created_at=datetime.now(UTC))
+
+    def body(tx: Transaction) -> None:
+        tx.write.hset(KEYS, key.id, StoredKey(sha256=digest, key=key).model_dump_json())
+        audit.add(tx, clinic, "operator", "created key", key.id)
+
+    transact(store, body)
+    return secret, key
+
+
+def authenticate(store: Store, secret: str) -> Key | None:
+    digest = _sha256(secret)
+    candidates = _from_environment(store) + _stored(store, digest[:ID_LENGTH])
+    return next((known.key for known in candidates if hmac.compare_digest(known.sha256, digest)), None)
+
+
+def find(store: Store, id: str) -> Key | None:
+    return next((k.key for k in _from_environment(store) + _stored(store, id) if k.key.id == id), None)
+
+
+def every_key(store: Store) -> list[Key]:
+    stored = [StoredKey.model_validate_json(found) for found in store.redis.hvals(KEYS)]
+    stored.sort(key=lambda known: (known.key.clinic, known.key.created_at))
+    return [known.key for known in _from_environment(store) + stored]
+
+
+def revoke(store: Store, id: str) -> bool:
+    def body(tx: Transaction) -> bool:
+        tx.watch(KEYS)
+        for known in _stored(store, id):
+            tx.write.hdel(KEYS, id)
+            audit.add(tx, known.key.clinic, "operator", "revoked key", id)
+            return True
+        return False
+
+    return transact(store, body)

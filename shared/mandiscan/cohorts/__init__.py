@@ -1,0 +1,1 @@
+"""Cohort tables, and the training and evaluation of classifiers on them."""

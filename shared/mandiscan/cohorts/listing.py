@@ -1,0 +1,185 @@
+"""What a cohort's table lists. Every row is checked here, before any image is measured."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from pydantic import ValidationError
+
+from mandiscan import cbct
+from mandiscan.classifiers.model import measured_features
+from mandiscan.cohorts import classes
+from mandiscan.cohorts.classes import PositiveClass
+from mandiscan.cohorts.table import Table, number, quoted, read_table
+from mandiscan.panoramic.verdict import YOUNGEST
+from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.options import Kind, Options
+
+MOMENTS = measured_features("panoramic")[1]
+LINE_FEATURES = (*cbct.PAPER_FEATURES, *cbct.CONTEXT_FEATURES)
+REGION_COLUMNS = ("x_mm", "y_mm", "z_mm", "radius_mm")
+# Names bear on no measurement, and the cohort makes its own model.
+_OPTIONS = set(Options.model_fields) - {"patient_id", "patient_name", "reference", "model"}
+_KNOWN = (*Options.model_fields, "file", "label", *classes.T_COLUMNS, *LINE_FEATURES, *REGION_COLUMNS)
+_REGION_WORD = re.compile(r"(?i)(?<![a-z])([xyz]|radius|diameter|centre|center)(?![a-z-])")
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A row: it has either features or a file."""
+
+    row: int
+    patient: str
+    group: str
+    features: tuple[float, ...] = ()
+    file: Path | None = None
+    options: Options | None = None
+    centre_mm: tuple[float, ...] = (0, 0, 0)  # of a labelled sphere, in DICOM patient coordinates
+    radius_mm: float = math.inf
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: Kind
+    positive_class: str
+    feature_names: tuple[str, ...]
+    entries: list[Entry]
+    notes: list[str]
+
+
+def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
+    """Raises a `Refusal` that names each faulty row. Tables never reach a server, so it may quote a cell."""
+    table = read_table(path, _KNOWN, key="patient_id")
+    rows = list(table.rows)
+    kind = _kind(table.columns, rows)
+    names = _feature_names(kind, table.columns)
+    if kind == "cbct":
+        _check_scan_columns(table)
+    deciding = positive_class.columns(table.columns) if kind == "panoramic" else ["label"]
+    gives_features = set(names) <= set(table.columns)
+
+    entries, faults = [], []
+    for row, cells in rows:
+        try:
+            if cells.get("kind", kind).lower() not in (kind, "auto"):
+                raise ValueError(f"kind is {quoted(cells['kind'])}, and the rest of the cohort is {kind}")
+            patient = _patient(cells.get("patient_id"))
+            group = positive_class.group(cells, deciding) if kind == "panoramic" else _bone_group(cells)
+            if gives_features and ("file" not in cells or all(name in cells for name in names)):
+                entries.append(Entry(row, patient, group, tuple(number(cells, name) for name in names)))
+            else:
+                file, region = _file(path.parent, cells.get("file")), _region(cells) if kind == "cbct" else ()
+                entries.append(Entry(row, patient, group, (), file, _options(cells, kind), *region))
+        except ValueError as error:
+            faults.append(f"Row {row}: {error}.")
+    if faults:
+        more = len(faults) - _ROWS_SHOWN
+        raise Refusal("cohort_invalid", "\n".join(faults[:_ROWS_SHOWN] + [f"And {more} more."] * (more > 0)))
+
+    partial = [row for row, cells in rows if not all(column in cells for column in deciding)]
+    words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
+    return Listing(kind, words, names, entries, _notes(table.ignored, partial, entries))
+
+
+def _notes(ignored: list[str], partial: list[int], entries: list[Entry]) -> list[str]:
+    notes = []
+    if ignored:
+        notes.append(f"Columns that were not used: {', '.join(map(quoted, ignored[:20]))}.")
+    if partial:
+        notes.append(f"One T-score is missing, so the other decides: {some_rows(partial)}.")
+    if young := [each.row for each in entries if each.options and (each.options.age or YOUNGEST) < YOUNGEST]:
+        notes.append(f"Under {YOUNGEST}, an age that gets no verdict in use: {some_rows(young)}.")
+    diseased = (classes.SCLEROTIC, classes.NECROTIC)
+    if whole := [e.row for e in entries if e.file and e.group in diseased and math.isinf(e.radius_mm)]:
+        notes.append(f"With no region, the whole jaw counts as diseased: {some_rows(whole)}.")
+    return notes
+
+
+def some_rows(rows: Sequence[int]) -> str:
+    more = len(rows) - _ROWS_SHOWN
+    numbers = ", ".join(map(str, rows[:_ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
+    return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}"
+
+
+def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> Kind:
+    if set(classes.T_COLUMNS) & set(columns):
+        return "panoramic"
+    # By majority, so that one stray cell is named as a fault and does not change how all the rest is read.
+    stated = Counter(cells.get("kind", "").lower() for _, cells in rows)
+    labels = Counter(cells.get("label", "") for _, cells in rows)
+    groups = [(classes.bone_group(label), count) for label, count in labels.items()]
+    of_bone = sum(count for group, count in groups if group not in (None, classes.HEALTHY))
+    other = sum(count for group, count in groups if group is None)
+    scan_columns = "radius_mm" in columns or set(cbct.PAPER_FEATURES) <= set(columns)
+    return "cbct" if scan_columns or stated["cbct"] > len(rows) / 2 or of_bone > other else "panoramic"
+
+
+def _check_scan_columns(table: Table) -> None:
+    if "label" not in table.columns:
+        raise Refusal("cohort_invalid", "A table of CBCT regions or lines needs a column named label.")
+    # Passed over, such columns would leave each lesion's label on the whole jaw.
+    misnamed = [heading for heading in table.ignored if _REGION_WORD.search(heading)]
+    if misnamed and "file" in table.columns and "radius_mm" not in table.columns:
+        detail = f"Column {quoted(misnamed[0])}: a region's columns are {', '.join(REGION_COLUMNS)}."
+        raise Refusal("cohort_invalid", detail)
+
+
+def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
+    measured = MOMENTS if kind == "panoramic" else LINE_FEATURES
+    given = tuple(name for name in measured if name in columns)
+    if set(MOMENTS) <= set(given):
+        return given
+    if "file" in columns:
+        return measured
+    missing = ", ".join(name for name in MOMENTS if name not in given)
+    raise Refusal(
+        "cohort_invalid", f"The table needs a column named file, or the features: it lacks {missing}."
+    )
+
+
+def _patient(text: str | None) -> str:
+    """One patient typed as P7 and p7, or as 007 and 7, must not land in two folds."""
+    if text is None:
+        raise ValueError("patient_id is empty")
+    return "".join(normalize("NFKC", text).casefold().split()).lstrip("0")
+
+
+def _bone_group(cells: Mapping[str, str]) -> str:
+    if group := classes.bone_group(label := cells.get("label", "")):
+        return group
+    raise ValueError(f"label is {quoted(label)}. Write one of {', '.join(classes.BONE_GROUPS)}")
+
+
+def _file(folder: Path, name: str | None) -> Path:
+    if name is None:
+        raise ValueError("file is empty")
+    # A Mac writes an accent as a character of its own, and other systems do not.
+    for spelling in (name, normalize("NFC", name), normalize("NFD", name)):
+        with suppress(OSError, RuntimeError, ValueError):
+            return (folder / spelling.replace("\\", "/")).resolve(strict=True)
+    raise ValueError(f"there is no file {quoted(name)} (paths start from the table's folder)")
+
+
+def _region(cells: dict[str, str]) -> tuple[tuple[float, ...], float] | tuple[()]:
+    if not any(column in cells for column in REGION_COLUMNS):
+        return ()
+    *centre_mm, radius_mm = (number(cells, column) for column in REGION_COLUMNS)
+    if radius_mm <= 0:
+        raise ValueError("radius_mm must be above 0")
+    return tuple(centre_mm), radius_mm
+
+
+def _options(cells: dict[str, str], kind: Kind) -> Options:
+    stated = {name: text.lower() for name, text in cells.items() if name in _OPTIONS}
+    try:
+        return Options.model_validate(stated | {"kind": kind})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        column = str(fault["loc"][0])
+        raise ValueError(f"{column} is {quoted(cells[column])}. {fault['msg']}") from None

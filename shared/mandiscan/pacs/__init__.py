@@ -1,0 +1,1 @@
+"""Instances in from a PACS, and reports out."""

@@ -1,0 +1,37 @@
+"""All that is kept of a forwarded instance that was not analysed: its UID, and why."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction
+from mandiscan.schemas.errors import Refusal
+
+# Long enough to ask where a report has got to. A PACS forwards far more than is analysed, so not for ever.
+KEPT_DAYS = 90
+
+
+class Skipped(BaseModel):
+    version: Literal[1] = 1
+    code: str = Field(description="Stable.")
+    detail: str = Field(description="Why the instance was not analysed.")
+
+
+def note(tx: Transaction, clinic: str, uid: str, reason: Refusal) -> None:
+    skipped = Skipped(code=reason.code, detail=reason.detail)
+    tx.write.set(_key(clinic, uid), skipped.model_dump_json(), ex=KEPT_DAYS * 86_400)
+
+
+def forget(tx: Transaction, clinic: str, uids: Iterable[str]) -> None:
+    tx.write.delete(*(_key(clinic, uid) for uid in uids))
+
+
+def find(store: Store, clinic: str, uid: str) -> Skipped | None:
+    stored = store.redis.get(_key(clinic, uid))
+    return Skipped.model_validate_json(stored) if stored else None
+
+
+def _key(clinic: str, uid: str) -> str:
+    return f"skipped:{clinic}:{uid}"

@@ -1,0 +1,130 @@
+"""The slices of a series, decoded one at a time into a single axial array."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mandiscan.reading import limits
+from mandiscan.reading.dicom import tags
+from mandiscan.reading.dicom.brightness import bone_bright, is_shown_inverted
+from mandiscan.reading.dicom.frames import Layout, layout_of, read_frames
+from mandiscan.reading.dicom.geometry import Slice, grid_of
+from mandiscan.reading.dicom.instances import Instance
+from mandiscan.reading.files.sources import refusing_damage
+from mandiscan.reading.images import Volume
+from mandiscan.schemas.errors import Refusal
+
+_MIN_REFORMAT_SLICES = 32  # fewer coronal or sagittal slices are views, not a volume
+
+
+def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -> Volume:
+    """`slices` are of one size and orientation, and those of one file are together."""
+    limits.enforce(len(slices), limits.MAX_SLICES, "slices")
+    first = slices[0].instance
+    grid = grid_of(slices)
+    shape = (max(grid.places) + 1, *first.shape)
+    limits.enforce(max(shape[0], len(slices)) * shape[1] * shape[2], limits.MAX_VOXELS, "voxels")
+    layouts = {instance: layout_of(instance) for instance in dict.fromkeys(item.instance for item in slices)}
+    present = np.unique(grid.places)
+    missing = np.setdiff1d(np.arange(shape[0]), present)
+
+    axes, flipped, to_patient_mm = _nearest_axial(grid.to_patient_mm, shape)
+    if axes[0] != 0 and (missing.size or shape[0] < _MIN_REFORMAT_SLICES):
+        raise Refusal("not_axial", "These are a few coronal or sagittal views. Send the scan's axial slices.")
+    dtype, to_common_scale = _common_scale(slices, layouts)
+    voxels = np.empty([shape[axis] for axis in axes], dtype)
+    as_stored = np.flip(voxels, flipped).transpose(np.argsort(axes))  # a view, so nothing is copied later
+
+    filled = set()
+    for index, (place, values) in enumerate(zip(grid.places, _decoded(slices, layouts), strict=True)):
+        values = to_common_scale(index, values)
+        if place in filled and not np.array_equal(as_stored[place], values):
+            raise Refusal(
+                "conflicting_slices",
+                "Different slices claim the same position. Send one reconstruction only.",
+            )
+        as_stored[place] = values
+        filled.add(place)
+        on_progress((index + 1) / len(slices))
+    for place in missing:
+        as_stored[place] = as_stored[present[np.abs(present - place).argmin()]]
+
+    between_slices, between_rows, between_columns = (
+        np.linalg.norm(to_patient_mm[:3, :3], axis=0).round(6).tolist()
+    )
+    return Volume(
+        voxels,
+        (between_slices, between_rows, between_columns),
+        to_patient_mm,
+        tuple(sorted((shape[0] - 1 - missing if 0 in flipped else missing).tolist())),
+        tags.header_of(first.dataset),
+        grid.warnings,
+    )
+
+
+def _nearest_axial(
+    to_patient_mm: NDArray[np.float64], shape: Sequence[int]
+) -> tuple[list[int], tuple[int, ...], NDArray[np.float64]]:
+    """The stored axes nearest to z, y and x, which of those three run backwards, and the new transform."""
+    steps = to_patient_mm[:3, :3]
+    cosines = np.abs(steps) / np.linalg.norm(steps, axis=0)
+    axes: list[int] = []
+    for patient_axis in (2, 1, 0):
+        axes.append(next(int(axis) for axis in np.argsort(-cosines[patient_axis]) if axis not in axes))
+    turned = to_patient_mm[:, [*axes, 3]]
+    flipped = tuple(axis for axis in range(3) if turned[2 - axis, axis] < 0)
+    for axis in flipped:
+        turned[:, 3] += turned[:, axis] * (shape[axes[axis]] - 1)
+        turned[:, axis] *= -1
+    return axes, flipped, turned
+
+
+def _rescale(item: Slice) -> tuple[float, float]:
+    slope, intercept = item.numbers("RescaleSlope"), item.numbers("RescaleIntercept")
+    return slope[0] or 1 if slope else 1, intercept[0] if intercept else 0
+
+
+def _decoded(slices: Sequence[Slice], layouts: dict[Instance, Layout]) -> Iterator[NDArray[Any]]:
+    for instance, items in groupby(slices, lambda item: item.instance):
+        wanted = {item.frame: item for item in items}
+        for frame, stored in enumerate(read_frames(instance, layouts[instance])):
+            if frame in wanted:
+                with refusing_damage():
+                    values = bone_bright(
+                        stored, instance.dataset, layouts[instance], _rescale(wanted[frame])[0]
+                    )
+                yield values
+
+
+def _common_scale(
+    slices: Sequence[Slice], layouts: dict[Instance, Layout]
+) -> tuple[np.dtype[Any], Callable[[int, NDArray[Any]], NDArray[Any]]]:
+    """The volume's type, and a function from a slice's index and values to values of that type.
+
+    Stored values serve as they are unless the slices differ in their rescale or type.
+    """
+    ranges = []  # of each slice: its lowest and highest possible value, and what the darkest stands for
+    for item in slices:
+        slope, intercept = _rescale(item)
+        lowest, highest = layouts[item.instance].range
+        sign = -1 if is_shown_inverted(item.instance.dataset) else 1
+        darkest = min(sign * (slope * value + intercept) for value in (lowest, highest))
+        ranges.append((lowest, highest, abs(slope), darkest))
+    first = slices[0].instance
+    if tags.first_item(first.dataset, "ModalityLUTSequence") or layouts[first].photometric == "PALETTE COLOR":
+        return np.dtype(np.uint16), lambda index, values: values
+    if len(set(ranges)) == 1:
+        return layouts[first].dtype, lambda index, values: values
+
+    lowest, highest, slopes, darkest = np.array(ranges).clip(-1e12, 1e12).T
+    offsets = darkest - darkest.min()
+    unit = max(slopes.min(), (offsets + slopes * (highest - lowest)).max() / (2**16 - 1))
+
+    def convert(index: int, values: NDArray[Any]) -> NDArray[Any]:
+        above_darkest = (values - lowest[index]) * slopes[index] + offsets[index]
+        return np.asarray(np.rint(above_darkest / unit), np.uint16)
+
+    return np.dtype(np.uint16), convert

@@ -1,0 +1,1 @@
+"""Paths, folders, archives and ordinary pictures."""

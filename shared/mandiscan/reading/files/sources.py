@@ -1,0 +1,198 @@
+"""Paths, folders, ZIPs and bytes as one flat list of files, each known by its content."""
+
+import errno
+import hashlib
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, cast
+
+from mandiscan.reading import limits
+from mandiscan.reading.files.formats import SIGNATURE_BYTES, Format, format_of
+from mandiscan.schemas.errors import Refusal
+
+Source = str | os.PathLike[str] | bytes
+
+# ZIPs by content, but parts of a CD's viewer or office documents.
+_NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)  # no fault of the file's
+_DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
+
+
+@dataclass(frozen=True)
+class File:
+    """It has no name: names decide nothing, and often hold the patient's."""
+
+    open: Callable[[], IO[bytes]]
+    size: int
+    format: Format
+    member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+
+    @property
+    def is_dicom(self) -> bool:
+        return self.format in ("dicom", "bare_dicom")
+
+
+def file_at(path: Path) -> File:
+    try:
+        return _identified(lambda: path.open("rb"), path.stat().st_size)
+    except OSError as error:
+        raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
+
+
+def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
+    if not size:  # a pipe has none, and opening it would wait for ever
+        return File(opener, 0, "empty")
+    with opener() as stream:
+        return File(opener, size, format_of(stream.read(SIGNATURE_BYTES)))
+
+
+def damaged() -> Refusal:
+    return Refusal(
+        "damaged_file", "A file is damaged or incomplete. Export it again and send the whole of it."
+    )
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Parsers raise anything on bad bytes, in words that may quote the patient's data."""
+    try:
+        yield
+    except (Refusal, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            raise
+        raise damaged() from None
+
+
+def several_radiographs() -> Refusal:
+    return Refusal(
+        "several_images",
+        "The upload holds more than one radiograph. Send each panoramic separately, and a scan as DICOM.",
+    )
+
+
+def check_one_radiograph(files: Sequence[File]) -> None:
+    """The same file sent twice is one."""
+    if len(files) > 1 and (len({file.size for file in files}) > 1 or len(set(map(_digest, files))) > 1):
+        raise several_radiographs()
+
+
+def _digest(file: File) -> bytes:
+    with refusing_damage(), file.open() as stream:
+        return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
+
+
+def _is_clutter(name: str) -> bool:
+    """Whether a file in a folder or ZIP is an operating system's or a program's own."""
+    parts = name.replace("\\", "/").split("/")
+    return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
+
+
+def as_sources(source: Source | Sequence[Source]) -> Sequence[Source]:
+    return [source] if isinstance(source, str | bytes | os.PathLike) else source
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises where it may not look)
+
+
+def paths_of(source: str | os.PathLike[str]) -> Iterator[Path]:
+    """A file, or a tree's regular files in a fixed order, and then any folders that could not be listed."""
+    folder = Path(source)
+    if not is_folder(folder):
+        yield folder
+        return
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
+        folders.sort()
+        for path in (Path(parent, name) for name in sorted(names)):
+            if not _is_clutter(str(path.relative_to(folder))) and path.is_file():
+                yield path
+    yield from (Path(error.filename) for error in errors)
+
+
+@contextmanager
+def unpacked(sources: Iterable[Source]) -> Iterator[list[File]]:
+    """Every file in the sources. Those inside ZIPs can be opened until the block ends."""
+    with ExitStack() as archives:
+        listing = _Listing(archives)
+        for source in sources:
+            listing.add_source(source)
+        yield listing.files
+
+
+class _Listing:
+    def __init__(self, archives: ExitStack) -> None:
+        self.files: list[File] = []
+        self._archives = archives
+        self._archive_count = 0
+        self._count = 0
+        self._bytes = 0
+
+    def add_source(self, source: Source) -> None:
+        if isinstance(source, bytes):
+            self._charge(1, 0)
+            self._add(_identified(partial(io.BytesIO, source), len(source)), depth=0)
+            return
+        for path in paths_of(source):
+            self._charge(1, 0)
+            self._add(file_at(path), depth=0)
+
+    def _charge(self, count: int, size: int) -> None:
+        self._count += count
+        self._bytes += size
+        limits.enforce(self._count, limits.MAX_FILES, "files", "too_many_files")
+        limits.enforce(self._bytes, limits.MAX_BYTES, "bytes, unpacked")
+
+    def _add(self, file: File, depth: int) -> None:
+        if file.format == "zip":
+            self._add_archive(file.open, depth + 1)
+        else:
+            self._charge(0, 0 if depth else file.size)  # an archive's members were charged from its directory
+            self.files.append(file)
+
+    def _add_archive(self, opener: Callable[[], IO[bytes]], depth: int) -> None:
+        limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", "nested_too_deep")
+        self._archive_count += 1
+        limits.enforce(self._archive_count, limits.MAX_ARCHIVES, "ZIPs", "too_many_files")
+        with refusing_damage():
+            stream = self._archives.enter_context(opener())
+            if depth > 1:  # a ZIP is read out of order, which a deflated member cannot be
+                spool = self._archives.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                shutil.copyfileobj(stream, spool)
+                stream = spool
+            _check_directory(stream)
+            archive = zipfile.ZipFile(stream)
+            entries = archive.infolist()
+            self._charge(len(entries), sum(entry.file_size for entry in entries))
+            for entry in entries:
+                if not entry.filename.endswith("/") and not _is_clutter(entry.filename):
+                    _check_member(entry)
+                    file = _identified(partial(archive.open, entry), entry.file_size)
+                    self._add(replace(file, member=(archive, entry)), depth)
+
+
+def _check_directory(stream: IO[bytes]) -> None:
+    """`ZipFile` loads a directory of any length, and has no public way to ask for that first."""
+    size = zipfile._EndRecData(stream)[zipfile._ECD_SIZE]  # type: ignore[attr-defined]
+    limits.enforce(size / _DIRECTORY_BYTES_PER_FILE, limits.MAX_FILES, "files", "too_many_files")
+
+
+def _check_member(entry: zipfile.ZipInfo) -> None:
+    if entry.flag_bits & 1:
+        raise Refusal("encrypted_archive", "The ZIP has a password. Unpack it and send the files in it.")
+    # Python unpacks bzip2 and LZMA members with no bound on memory, and Deflate64 not at all.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Refusal(
+            "unsupported_compression",
+            "The ZIP uses an unusual compression method. Unpack it and send the files in it.",
+        )

@@ -1,0 +1,104 @@
+"""What files a DICOM report in the right place: the source's patient and study, and UIDs of its own."""
+
+import io
+import uuid
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Literal
+
+from pydicom import Dataset, config
+from pydicom.datadict import dictionary_VR
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import UID, ExplicitVRLittleEndian
+from pydicom.valuerep import validate_value
+
+from mandiscan.reading.dicom import tags
+from mandiscan.reading.dicom.datasets import dataset_of
+from mandiscan.reports.subject import Subject
+
+# Either mark tells a report of ours when a PACS sends it back.
+MODEL_NAME = "Mandiscan report"
+SERIES_PREFIX = "Mandiscan: "
+
+Part = Literal["sr", "overlay", "pdf"]
+_SERIES: dict[Part, tuple[int, str]] = {  # numbered high, to stand after the study's own series
+    "sr": (9001, "measurements"),
+    "overlay": (9002, "overlay"),
+    "pdf": (9003, "report"),
+}
+_NAMESPACE = uuid.UUID("6f1c0b52-3d7e-4a59-9c47-0d1e8a6b2f34")  # drawn at random, once
+
+# PS3.3 C.7.1.1 and C.7.2.1. The first are type 2, written even if empty.
+_ALWAYS = (
+    "PatientBirthDate",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+)
+_IF_KNOWN = ("IssuerOfPatientID", "PatientAge", "StudyDescription")
+
+
+def derived_uid(*names: str) -> UID:
+    """The same UID for the same names (PS3.5 B.2), so that a report sent twice is filed once."""
+    return UID(f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(names)).int}")
+
+
+def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
+    """The patient, study, series and equipment of one report. An upload that is not DICOM has no sources."""
+    source = sources[0] if sources else Dataset()
+    patient, study = subject.header.patient, subject.header.study
+    study_uid = tags.text(source, "StudyInstanceUID") or study.uid
+    report = Dataset()
+    report.SpecificCharacterSet = "ISO_IR 192"
+    for keyword in _ALWAYS + _IF_KNOWN:
+        if (value := _valid(keyword, tags.text(source, keyword))) or keyword in _ALWAYS:
+            setattr(report, keyword, value)
+    # The header holds what the caller's options have overridden.
+    report.PatientID = patient.id or tags.text(source, "PatientID") or ""
+    report.PatientName = patient.name or tags.text(source, "PatientName") or ""
+    report.PatientSex = patient.sex or ""
+    if patient.birth_date:
+        report.PatientBirthDate = patient.birth_date.replace("-", "")
+    if not sources:  # it may have been DICOM all the same: damaged, or past its retention time
+        report.StudyDate = (study.date or "").replace("-", "")
+        report.AccessionNumber = _valid("AccessionNumber", study.accession_number)
+    report.StudyInstanceUID = study_uid or derived_uid(subject.id, "study")
+
+    report.SeriesInstanceUID = derived_uid(subject.id, part, "series")
+    report.SOPInstanceUID = derived_uid(subject.id, part)
+    report.SeriesNumber, name = _SERIES[part]
+    report.SeriesDescription = SERIES_PREFIX + name + (", replaces earlier" if subject.supersedes else "")
+    report.InstanceNumber = 1
+    report.Manufacturer = "Mandiscan"
+    report.ManufacturerModelName = MODEL_NAME
+    report.SoftwareVersions = version("mandiscan")
+    made = subject.created_at.astimezone()
+    report.ContentDate = report.SeriesDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
+    report.ContentTime = report.SeriesTime = report.InstanceCreationTime = f"{made:%H%M%S}"
+    return report
+
+
+def _valid(keyword: str, value: str | None) -> str:
+    """A source's value, or nothing if it breaks the standard: a PACS may refuse a report that repeats it."""
+    try:
+        validate_value(dictionary_VR(keyword), value or "", config.RAISE)
+    except ValueError:
+        return ""
+    return value or ""
+
+
+def references(sources: Sequence[Dataset]) -> list[Dataset]:
+    return [
+        dataset_of(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
+        for source in sources
+    ]
+
+
+def encode(report: Dataset) -> bytes:
+    report.file_meta = FileMetaDataset()
+    report.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    file = io.BytesIO()
+    report.save_as(file, enforce_file_format=True)
+    return file.getvalue()

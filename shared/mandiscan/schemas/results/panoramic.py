@@ -1,0 +1,75 @@
+"""The result for a panoramic radiograph. Points are [x, y] in pixels of the upload, shown upright."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mandiscan.schemas.results.findings import NOTICE, Caution, ModelUsed, Scale, SideName, Width
+
+Point = tuple[float, float]
+Label = Literal["low_bmd_suspected", "intermediate", "no_thinning", "inconclusive", "not_applicable"]
+
+
+class Hac(BaseModel):
+    """What histogram-based automatic clustering made of one side's widths."""
+
+    k: int = Field(description="The number of clusters chosen.")
+    kept: int = Field(description="Widths in the largest cluster, whose mean is the side's width.")
+    total: int = Field(description="Widths clustered, after the ends were dropped.")
+
+
+class Side(BaseModel):
+    mcw_mm: float
+    mcw_px: float
+    site: Point = Field(description="The point of the lower border under the mental foramen.")
+    lower_margin: list[Point] = Field(description="The jaw's lower border, one point for each width.")
+    upper_margin: list[Point] = Field(description="The cortex's inner margin, on the same normals.")
+    widths_mm: list[float] = Field(description="The width on each normal.")
+    kept: list[bool] = Field(description="Whether HAC kept each width.")
+    hac: Hac
+    eroded: bool = Field(False, description="The inner margin is layered or porous.")
+    indistinct: bool = Field(False, description="The inner margin could as well lie elsewhere.")
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.eroded or self.indistinct
+
+
+class Sides(BaseModel):
+    """The patient's sides: `right` is on the left of the picture. A side that cannot be measured is null."""
+
+    right: Side | None
+    left: Side | None
+
+    def measured(self) -> dict[SideName, Side]:
+        both: dict[SideName, Side | None] = {"right": self.right, "left": self.left}
+        return {name: side for name, side in both.items() if side}
+
+
+class Moments(BaseModel):
+    """The moments of the widths in mm, averaged over the sides."""
+
+    mean: float
+    variance: float
+    skewness: float
+    kurtosis: float = Field(description="Excess kurtosis: 0 for a normal distribution.")
+
+
+class PanoramicDiagnosis(BaseModel):
+    label: Label
+    refer: bool = Field(description="Refer the patient for bone densitometry (DXA).")
+    summary: str
+    model: ModelUsed
+
+
+class PanoramicResult(BaseModel):
+    kind: Literal["panoramic"] = "panoramic"
+    size_px: tuple[int, int] = Field(description="Width and height of the upload, shown upright.")
+    method: Literal["edges", "paper"]
+    scale: Scale
+    mcw: Width
+    sides: Sides
+    features: Moments
+    diagnosis: PanoramicDiagnosis
+    warnings: list[Caution]
+    notice: str = NOTICE
