@@ -13,6 +13,7 @@ import httpx
 
 from mandiscan.cases.records import Analysis
 from mandiscan.reading.files.sources import Source, as_sources, file_at, paths_of
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 
@@ -58,7 +59,7 @@ class Client:
         stated = Options(**options).model_dump(exclude_defaults=True)
         parts = list(_parts(source))
         if not parts:
-            raise Refusal("no_image", "There are no files to send.")
+            raise Refusal(ErrorCode.NO_IMAGE, "There are no files to send.")
         try:
             response = self.request(
                 "POST",

@@ -16,6 +16,7 @@ from mandiscan.cases import records
 from mandiscan.cases.records import Record
 from mandiscan.clinics import audit, keys, links
 from mandiscan.clinics.keys import Key, Role
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.problems import Problem
 
 # A key may spend this many seconds' allowance at once: a PACS sends a series in a burst.
@@ -55,7 +56,7 @@ def limit_rate(request: Request, key: Key) -> None:
     paid_until = max(request.app.state.paid_until.get(key.id, now), now)
     if paid_until - now > BURST_S:
         wait = {"Retry-After": str(math.ceil(paid_until - now - BURST_S))}
-        raise Problem(429, "rate_limited", "This key is sending too many requests. Slow down.", wait)
+        raise Problem(429, ErrorCode.RATE_LIMITED, "This key is sending too many requests. Slow down.", wait)
     request.app.state.paid_until[key.id] = paid_until + interval_s
 
 
@@ -68,7 +69,7 @@ async def authenticate(
         # Some PACS send a password only when challenged; a browser would answer with a dialog of its own.
         challenge = "Bearer" if token or "sec-fetch-mode" in request.headers else 'Basic realm="Mandiscan"'
         detail = "Send a valid API key as `Authorization: Bearer KEY`, or as the password of HTTP Basic."
-        raise Problem(401, "unauthorized", detail, {"WWW-Authenticate": challenge})
+        raise Problem(401, ErrorCode.UNAUTHORIZED, detail, {"WWW-Authenticate": challenge})
     request.state.key_id = key.id
     limit_rate(request, key)
     return key
@@ -80,7 +81,7 @@ Caller = Annotated[Key, Depends(authenticate)]
 def _with_role(*roles: Role) -> Callable[[Key], Awaitable[Key]]:
     async def check(key: Caller) -> Key:
         if key.role not in roles:
-            raise Problem(403, "forbidden", f"This needs a key with the role {' or '.join(roles)}.")
+            raise Problem(403, ErrorCode.FORBIDDEN, f"This needs a key with the role {' or '.join(roles)}.")
         return key
 
     return check
@@ -94,7 +95,7 @@ AnalysisId = Annotated[str, Path(description="The analysis's id.")]
 
 
 def not_found() -> Problem:
-    return Problem(404, "not_found", "There is no such analysis.")
+    return Problem(404, ErrorCode.NOT_FOUND, "There is no such analysis.")
 
 
 def only_sender(key: Key) -> str | None:
@@ -134,7 +135,7 @@ async def _caller_or_link_maker(
     key = await run_in_threadpool(links.maker, store, id, token)
     if key is None:
         detail = "This link has expired, or is not complete. Ask the clinic for a new one."
-        raise Problem(401, "link_expired", detail, {"WWW-Authenticate": "Bearer"})
+        raise Problem(401, ErrorCode.LINK_EXPIRED, detail, {"WWW-Authenticate": "Bearer"})
     limit_rate(request, key)
     return key
 

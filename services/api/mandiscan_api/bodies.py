@@ -13,6 +13,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from mandiscan.backend.store import Store
 from mandiscan.cases.uploads import CHECK_SPACE_EVERY_BYTES, Upload
 from mandiscan.runtime.settings import MB, Settings
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.problems import Problem
 
 # Large enough to hide the hand-over to a thread, small enough that many uploads at once cost little memory.
@@ -35,7 +36,9 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
     """Call `write` in a thread with each piece of the body, in order."""
     settings: Settings = request.app.state.store.settings
     limit = settings.max_upload_mb * MB
-    too_large = Problem(413, "upload_too_large", f"An upload may be at most {settings.max_upload_mb} MB.")
+    too_large = Problem(
+        413, ErrorCode.UPLOAD_TOO_LARGE, f"An upload may be at most {settings.max_upload_mb} MB."
+    )
     stated = int(request.headers.get("content-length", 0))
     if stated > limit:
         raise too_large
@@ -56,7 +59,7 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
             async with asyncio.timeout(settings.upload_idle_s):
                 chunk = await anext(chunks, None)
         except TimeoutError:
-            raise Problem(408, "upload_stalled", "The upload stalled. Send it again.") from None
+            raise Problem(408, ErrorCode.UPLOAD_STALLED, "The upload stalled. Send it again.") from None
         if chunk is None:
             return await run_in_threadpool(write_all, batch)
         received += len(chunk)
@@ -70,7 +73,9 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
 
 
 def _malformed() -> Problem:
-    return Problem(400, "malformed_multipart", "The body is not multipart data with the stated boundary.")
+    return Problem(
+        400, ErrorCode.MALFORMED_MULTIPART, "The body is not multipart data with the stated boundary."
+    )
 
 
 class Multipart:
@@ -107,7 +112,9 @@ class Multipart:
 
         boundary = parse_options_header(content_type)[1].get(b"boundary")
         if not boundary:
-            raise Problem(400, "malformed_multipart", "The Content-Type header names no multipart boundary.")
+            raise Problem(
+                400, ErrorCode.MALFORMED_MULTIPART, "The Content-Type header names no multipart boundary."
+            )
         try:
             self._parser = MultipartParser(
                 boundary,
@@ -133,4 +140,6 @@ class Multipart:
     def finish(self) -> None:
         """The parser itself says nothing of a body that stops short."""
         if not self._complete:
-            raise Problem(400, "truncated_body", "The body ended before its last boundary. Send it again.")
+            raise Problem(
+                400, ErrorCode.TRUNCATED_BODY, "The body ended before its last boundary. Send it again."
+            )

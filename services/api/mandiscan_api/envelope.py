@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import MB
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.problems import Problem
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,9 @@ class Envelope:
             message = await receive()
             received += len(message.get("body", b""))
             if received > MAX_BUFFERED_MB * MB and not state.get("streamed"):
-                raise Problem(413, "body_too_large", f"This body may be at most {MAX_BUFFERED_MB} MB.")
+                raise Problem(
+                    413, ErrorCode.BODY_TOO_LARGE, f"This body may be at most {MAX_BUFFERED_MB} MB."
+                )
             return message
 
         async def with_headers(message: Message) -> None:
@@ -50,7 +53,7 @@ class Envelope:
         except Exception:
             log.exception("request failed")
             if status is None:
-                problem = Problem(500, "internal_error", "The fault is ours. Tell the administrator.")
+                problem = Problem(500, ErrorCode.INTERNAL_ERROR, "The fault is ours. Tell the administrator.")
                 await problem.response()(scope, receive, with_headers)
         # The route's pattern, not the URL: a path or a query may hold a patient's ID or a link's token.
         route = getattr(scope.get("route"), "path", None)

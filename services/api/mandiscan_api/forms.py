@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
 
 from mandiscan.cases.uploads import StoredFile, Upload
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.options import Options
 from mandiscan_api.bodies import Multipart, stream_body
 from mandiscan_api.problems import Problem, invalid
@@ -23,11 +24,13 @@ def parse_options(fields: Iterable[tuple[str, str]]) -> Options:
     values: dict[str, str] = {}
     for name, value in fields:
         if value.strip() and values.setdefault(name, value) != value:
-            raise invalid([{"loc": [name], "type": "", "msg": "Given twice, differently"}], "invalid_options")
+            raise invalid(
+                [{"loc": [name], "type": "", "msg": "Given twice, differently"}], ErrorCode.INVALID_OPTIONS
+            )
     try:
         return Options.model_validate(values)
     except ValidationError as error:
-        raise invalid(error.errors(), "invalid_options") from None
+        raise invalid(error.errors(), ErrorCode.INVALID_OPTIONS) from None
 
 
 class Form:
@@ -54,7 +57,7 @@ class Form:
         most = self.upload.store.settings.max_files
         if len(self.files) + is_file > most or self._parts - len(self.files) > MAX_FIELDS:
             detail = f"A request may hold at most {most} files and {MAX_FIELDS} other fields."
-            raise Problem(413, "too_many_parts", detail)
+            raise Problem(413, ErrorCode.TOO_MANY_PARTS, detail)
         if is_file:
             self.upload.begin()
 
@@ -79,7 +82,7 @@ class Form:
         return None
 
     def _bad_field(self, reason: str) -> Problem:
-        return invalid([{"loc": [self._field], "type": "", "msg": reason}], "invalid_options")
+        return invalid([{"loc": [self._field], "type": "", "msg": reason}], ErrorCode.INVALID_OPTIONS)
 
 
 async def read_form(request: Request, upload: Upload) -> Form:
@@ -95,7 +98,9 @@ async def read_form(request: Request, upload: Upload) -> Form:
         await stream_body(request, form.write)
         await run_in_threadpool(form.end)
     if not form.files:
-        raise Problem(422, "no_file", "Send the image as a form part named `file`, or as the whole body.")
+        raise Problem(
+            422, ErrorCode.NO_FILE, "Send the image as a form part named `file`, or as the whole body."
+        )
     return form
 
 

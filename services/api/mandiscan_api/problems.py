@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mandiscan.backend.store import Unavailable
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,9 @@ class ProblemDocument(BaseModel):
 
 
 class Problem(HTTPException):
-    def __init__(self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, status: int, code: ErrorCode, detail: str, headers: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(status, detail, headers)
         self.code = code
 
@@ -65,7 +68,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def invalid(faults: Sequence[Mapping[str, Any]], code: str = "invalid_request") -> Problem:
+def invalid(faults: Sequence[Mapping[str, Any]], code: ErrorCode = ErrorCode.INVALID_REQUEST) -> Problem:
     """Name each field that pydantic refused, and why."""
     named = [
         f"{'.'.join(str(part) for part in fault['loc'])[:100] or 'request'}: "
@@ -81,21 +84,29 @@ def _as_problem(error: Exception) -> Problem:
         case Problem():
             return error
         case HTTPException():
-            code = HTTPStatus(error.status_code).name.lower()
+            code = ErrorCode[HTTPStatus(error.status_code).name]
             return Problem(error.status_code, code, error.detail, error.headers)
         case RequestValidationError():
             return invalid(error.errors())
         case Refusal():
-            status = {"no_such_report": 404, "not_found": 404, "images_expired": 410}.get(error.code, 422)
+            status = {
+                ErrorCode.NO_SUCH_REPORT: 404,
+                ErrorCode.NOT_FOUND: 404,
+                ErrorCode.IMAGES_EXPIRED: 410,
+            }.get(error.code, 422)
             return Problem(status, error.code, error.detail)
         case ClientDisconnect():
-            return Problem(400, "truncated_body", "The connection closed before the body had arrived.")
+            return Problem(
+                400, ErrorCode.TRUNCATED_BODY, "The connection closed before the body had arrived."
+            )
         case Unavailable():
             log.warning(error.code, exc_info=error.__cause__)
-            return Problem(507 if error.code == "storage_full" else 503, error.code, error.detail, retry)
+            return Problem(
+                507 if error.code == ErrorCode.STORAGE_FULL else 503, error.code, error.detail, retry
+            )
         case _:
             log.warning("redis_unavailable: %s", type(error).__name__)
-            return Problem(503, "redis_unavailable", "The server cannot reach its database.", retry)
+            return Problem(503, ErrorCode.REDIS_UNAVAILABLE, "The server cannot reach its database.", retry)
 
 
 def install(app: FastAPI) -> None:

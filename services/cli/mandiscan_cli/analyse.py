@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mandiscan.reading.files.folders import Input
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Options
@@ -19,8 +20,12 @@ from mandiscan_cli.outcomes import Outcome, inputs_in, report
 if TYPE_CHECKING:
     from mandiscan.analysis import Examination
 
-_OUR_FAULT = Failure(code="internal_error", detail="The analysis failed through a fault in Mandiscan.")
-_CRASHED = Failure(code="worker_lost", detail="The analysis crashed or ran out of memory on this input.")
+_OUR_FAULT = Failure(
+    code=ErrorCode.INTERNAL_ERROR, detail="The analysis failed through a fault in Mandiscan."
+)
+_CRASHED = Failure(
+    code=ErrorCode.WORKER_LOST, detail="The analysis crashed or ran out of memory on this input."
+)
 
 
 @click.command("analyse")

@@ -20,6 +20,7 @@ from mandiscan.cases.records import Progress, Record
 from mandiscan.clinics import models, units
 from mandiscan.jobs import leases
 from mandiscan.runtime.logs import fields
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results.findings import Failure
@@ -32,15 +33,16 @@ BEAT_S = 0.4
 STORAGE_PAUSE_S = 1
 OPENCV_OUT_OF_MEMORY = "(-4:Insufficient memory)"
 TOO_SLOW = Failure(
-    code="time_limit",
+    code=ErrorCode.TIME_LIMIT,
     detail="The file took longer to analyse than this server allows. It may be damaged: export it again.",
 )
 TOO_BIG = Failure(
-    code="memory_limit",
+    code=ErrorCode.MEMORY_LIMIT,
     detail="The file needs more memory than this server allows. Export a smaller field or coarser voxels.",
 )
 OUR_FAULT = Failure(
-    code="internal_error", detail="The analysis failed through a fault of ours. Tell the administrator."
+    code=ErrorCode.INTERNAL_ERROR,
+    detail="The analysis failed through a fault of ours. Tell the administrator.",
 )
 
 

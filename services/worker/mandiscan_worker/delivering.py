@@ -11,6 +11,7 @@ from mandiscan.cases.records import Record
 from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
 from mandiscan.runtime.logs import fields
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan_worker.transports import Undelivered, Unreachable, call_webhook, store_by_dimse, store_by_stow
 
@@ -70,7 +71,7 @@ def _file(store: Store, record: Record, destination: CStore | Stow, report: str)
     try:
         file = report_files.fetch(store, record.id, report)
     except (Refusal, Unavailable) as error:
-        if error.code in ("no_such_report", "images_expired"):
+        if error.code in (ErrorCode.NO_SUCH_REPORT, ErrorCode.IMAGES_EXPIRED):
             return False
         raise Undelivered(error.detail) from None
     if isinstance(destination, CStore):

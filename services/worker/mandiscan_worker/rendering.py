@@ -14,6 +14,7 @@ from mandiscan.jobs.leases import WORKER_LOST
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.cbct import CbctResult
 from mandiscan.schemas.results.panoramic import PanoramicResult
@@ -65,7 +66,9 @@ class Material:
 
     def _check_kept(self) -> None:
         if not self.record.images_kept:
-            raise Refusal("images_expired", "The images were erased when their retention time passed.")
+            raise Refusal(
+                ErrorCode.IMAGES_EXPIRED, "The images were erased when their retention time passed."
+            )
 
 
 def _of_scan(draw: Callable[[bytes, CbctResult], bytes]) -> Callable[[Material], bytes]:
@@ -116,5 +119,5 @@ def render(store: Store, id: str, name: str) -> None:
         problem = error
     except Exception as error:
         failure = failure_of(error)
-        problem = (Unavailable if failure is OUR_FAULT else Refusal)(failure.code, failure.detail)
+        problem = (Unavailable if failure is OUR_FAULT else Refusal)(ErrorCode(failure.code), failure.detail)
     report_files.announce(store, id, name, problem)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from mandiscan.backend.scratch import scratch_folder
 from mandiscan.runtime.settings import MB
+from mandiscan.schemas.codes import ErrorCode
 
 LAYOUT = "v1"
 S3_BLOCK_BYTES = 8 * MB
@@ -19,14 +20,14 @@ S3_BLOCK_BYTES = 8 * MB
 class Unavailable(Exception):
     """The service cannot do this now, through no fault of the request. The caller should try again."""
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: ErrorCode, detail: str) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
 
 
 def storage_full() -> Unavailable:
-    return Unavailable("storage_full", "The server's storage is full. Tell its administrator.")
+    return Unavailable(ErrorCode.STORAGE_FULL, "The server's storage is full. Tell its administrator.")
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def storage_faults() -> Iterator[None]:
     except Exception as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise storage_full() from error
-        raise Unavailable("storage_unavailable", "The server cannot reach its storage.") from error
+        raise Unavailable(ErrorCode.STORAGE_UNAVAILABLE, "The server cannot reach its storage.") from error
 
 
 class Folder:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from redis import WatchError
 
 from mandiscan.backend.store import Store, Unavailable
+from mandiscan.schemas.codes import ErrorCode
 
 T = TypeVar("T")
 
@@ -48,7 +49,9 @@ def transact(store: Store, body: Callable[[Transaction], T]) -> T:
             except WatchError as conflict:
                 # redis-py also raises this for a lost connection, when the change may have been applied.
                 if "while watching" in str(conflict):
-                    raise Unavailable("redis_unavailable", "The server lost its database.") from conflict
+                    raise Unavailable(
+                        ErrorCode.REDIS_UNAVAILABLE, "The server lost its database."
+                    ) from conflict
                 continue
         for action in tx._afterwards:
             action()

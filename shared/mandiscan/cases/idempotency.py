@@ -10,6 +10,7 @@ from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import records
 from mandiscan.cases.records import Record
 from mandiscan.clinics.keys import Key
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 
@@ -38,7 +39,7 @@ def earlier(tx: Transaction, promise: Promise) -> Record | None:
     first = tx.store.redis.hgetall(promise.redis_key)
     if first and first["content"] != promise.content:
         raise Refusal(
-            "idempotency_key_reused",
+            ErrorCode.IDEMPOTENCY_KEY_REUSED,
             "This Idempotency-Key was used for other files or options. Use a new one.",
         )
     return records.load(tx, first["id"]) if first else None

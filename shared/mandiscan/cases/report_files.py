@@ -9,6 +9,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import transact
 from mandiscan.cases import records
 from mandiscan.jobs import queues
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.findings import Failure
 
@@ -27,11 +28,13 @@ PATIENCE_S = 60
 
 
 def no_such_report() -> Refusal:
-    return Refusal("no_such_report", "This analysis has no such report.")
+    return Refusal(ErrorCode.NO_SUCH_REPORT, "This analysis has no such report.")
 
 
 def too_slow() -> Unavailable:
-    return Unavailable("report_not_ready", "No worker has rendered the report yet. Try again shortly.")
+    return Unavailable(
+        ErrorCode.REPORT_NOT_READY, "No worker has rendered the report yet. Try again shortly."
+    )
 
 
 def topic(id: str, name: str) -> str:
@@ -70,7 +73,7 @@ def announce(store: Store, id: str, name: str, error: Refusal | Unavailable | No
 def raise_announced(payload: str) -> None:
     if announced := json.loads(payload):
         failure = Failure.model_validate(announced)
-        raise (Unavailable if announced["ours"] else Refusal)(failure.code, failure.detail)
+        raise (Unavailable if announced["ours"] else Refusal)(ErrorCode(failure.code), failure.detail)
 
 
 def fetch(store: Store, id: str, name: str) -> bytes:

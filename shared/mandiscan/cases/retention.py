@@ -11,6 +11,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import endings, records
 from mandiscan.clinics import audit
+from mandiscan.schemas.codes import ErrorCode
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def scrub(store: Store, _: str) -> float:
         _wait_for_rewrite(store)  # one that is under way may have begun before the deletion
         store.redis.bgrewriteaof()
         if not _wait_for_rewrite(store):
-            raise Unavailable("scrub_failed", "Redis could not rewrite its append-only file.")
+            raise Unavailable(ErrorCode.SCRUB_FAILED, "Redis could not rewrite its append-only file.")
     if deletions:
         store.redis.decrby(records.UNSCRUBBED, deletions)
     return store.settings.scrub_after_s

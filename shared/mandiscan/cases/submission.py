@@ -12,6 +12,7 @@ from mandiscan.clinics import audit, models
 from mandiscan.jobs import queues
 from mandiscan.jobs.queues import Queue
 from mandiscan.runtime.settings import MB
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Options
@@ -40,7 +41,9 @@ def submit(
     `rerun_of` and `supersedes` must have been loaded in this transaction.
     """
     if options.model and not models.exists(tx.store, clinic, options.model):
-        raise Refusal("model_not_found", "The clinic has no model of that name. GET /v1/models lists them.")
+        raise Refusal(
+            ErrorCode.MODEL_NOT_FOUND, "The clinic has no model of that name. GET /v1/models lists them."
+        )
     header = (header or Header()).overridden_by(options)
     record = Record(
         id=records.new_id(),

@@ -19,6 +19,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.jobs import queues
 from mandiscan.runtime.settings import MB
+from mandiscan.schemas.codes import ErrorCode
 
 __all__ = ["StoredFile", "Upload", "admit"]
 
@@ -36,7 +37,7 @@ _committers = ThreadPoolExecutor(COMMITS_AT_ONCE, thread_name_prefix="commit")
 def admit(store: Store) -> None:
     """Raise `Unavailable` if the service should take no more work."""
     if queues.depth(store) >= store.settings.max_queue:
-        raise Unavailable("queue_full", "Too many studies are waiting. Try again shortly.")
+        raise Unavailable(ErrorCode.QUEUE_FULL, "Too many studies are waiting. Try again shortly.")
     store.check_room()
 
 
@@ -148,7 +149,7 @@ class Upload:
             with storage_faults():
                 yield
         except Unavailable as error:
-            self._storage_failed = error.code != "storage_full"
+            self._storage_failed = error.code != ErrorCode.STORAGE_FULL
             raise
 
     def _announce(self, tx: Transaction) -> None:
@@ -159,7 +160,7 @@ class Upload:
         if time.monotonic() - self._renewed < self._patience_ms / 4000:
             return
         if not self.store.redis.pexpire(refcounts.writing_key(self.folder), self._patience_ms):
-            raise Unavailable("upload_stalled", "The upload stalled for too long. Send it again.")
+            raise Unavailable(ErrorCode.UPLOAD_STALLED, "The upload stalled for too long. Send it again.")
         self._renewed = time.monotonic()
 
     def _abandon(self) -> None:

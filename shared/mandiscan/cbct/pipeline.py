@@ -16,6 +16,7 @@ from mandiscan.cbct.verdict import cautions, diagnose, measure_coverage
 from mandiscan.classifiers.catalogue import built_in_model
 from mandiscan.classifiers.model import Model
 from mandiscan.reading.images import Volume
+from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.cbct import CbctResult, LineStatistics
@@ -52,7 +53,7 @@ def analyse_scan(
             f"The cortical width was not measured. That needs voxels of {COARSEST_MM} mm or less, and the "
             "chin and a distinct lower cortex in the scan."
         )
-        warnings.append(Caution(code="mcw_not_measured", detail=detail))
+        warnings.append(Caution(code=WarningCode.MCW_NOT_MEASURED, detail=detail))
     means = table.columns(PAPER_FEATURES).mean(axis=0, dtype=float).round(4)
     used = model.used(regions[0].score if regions else _background_score(scores, model.threshold))
     result = CbctResult(
@@ -80,21 +81,23 @@ def flatten_body(volume: Volume, on_progress: Callable[[float], None] = lambda s
     """Choose the slices, then segment, trace and flatten each."""
     if max(volume.spacing_mm[1:]) > COARSEST_PIXEL_MM:
         raise Refusal(
-            "voxels_too_coarse",
+            ErrorCode.VOXELS_TOO_COARSE,
             f"The pixels are {max(volume.spacing_mm[1:]):.1f} mm wide, too coarse to show the cortex of a "
             "jaw. Send a reconstruction of 1 mm or finer.",
         )
     sides_mm = np.multiply(volume.voxels.shape[1:], volume.spacing_mm[1:])
     if sides_mm.min() < FIELD_MM[0] or sides_mm.max() > FIELD_MM[1]:
         raise Refusal(
-            "not_jaw_scan",
+            ErrorCode.NOT_JAW_SCAN,
             f"By its stated pixel size this scan is {sides_mm[1]:.0f} by {sides_mm[0]:.0f} mm, which is no "
             "scan of a jaw. Export the series again from the scanner.",
         )
     volume, seed = set_upright(volume, locate_body(volume, lambda share: on_progress(0.35 * share)))
     body = follow_body(volume, seed, lambda share: on_progress(0.35 + 0.4 * share))
     if any(index // body.grid.per_slab in body.slabs for index in volume.missing_slices):
-        raise Refusal("missing_slices", "Slices through the jaw are missing. Send the whole series again.")
+        raise Refusal(
+            ErrorCode.MISSING_SLICES, "Slices through the jaw are missing. Send the whole series again."
+        )
     return body
 
 

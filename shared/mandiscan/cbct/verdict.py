@@ -7,6 +7,7 @@ import numpy as np
 from mandiscan.cbct.features.table import LineTable
 from mandiscan.cbct.mandible.body import ARCH_MM, Body
 from mandiscan.cbct.mandible.centreline import LINE_STEP_MM
+from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.cbct import CbctDiagnosis, Coverage, Region
 from mandiscan.schemas.results.findings import Caution, ModelUsed, SideName
@@ -76,24 +77,24 @@ def diagnose(regions: list[Region], coverage: Coverage, complete: bool, model: M
 
 def cautions(body: Body, coverage: Coverage, patient: Patient) -> list[Caution]:
     raised = {
-        "single_slice": (
+        WarningCode.SINGLE_SLICE: (
             len(body.grid.volume.voxels) == 1,
             "One slice can show a region, but never clears a patient.",
         ),
-        "partial_coverage": (
+        WarningCode.PARTIAL_COVERAGE: (
             not coverage.enough,
             "Too little of the mandibular body is in the scan to clear it.",
         ),
-        "midline_not_seen": (
+        WarningCode.MIDLINE_NOT_SEEN: (
             not body.has_chin,
             "The chin is outside the scan. Places on the arch are rough, and the side follows from the "
             "direction in which the jaw runs.",
         ),
-        "young_patient": (
+        WarningCode.YOUNG_PATIENT: (
             patient.age is not None and patient.age < ADULT_YEARS,
             "The method is for adults: a developing tooth can be reported as a region.",
         ),
-        "antiresorptive": (
+        WarningCode.ANTIRESORPTIVE: (
             bool(patient.antiresorptive),
             "The patient takes an antiresorptive drug. Exposed bone or jaw pain needs a specialist, whatever "
             "this scan shows.",

@@ -5,6 +5,7 @@ from os.path import isfile
 from pathlib import Path
 
 from mandiscan.classifiers.model import Model, load_model
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 
@@ -30,7 +31,7 @@ def built_in_model(kind: Kind, name: str | None) -> Model | None:
     name = name or DEFAULTS[kind]
     if name not in BUILT_IN:
         choices = ", ".join(other for other in BUILT_IN if BUILT_IN[other] == kind)
-        raise Refusal("model_not_found", f"There is no model of that name. Built in: {choices}.")
+        raise Refusal(ErrorCode.MODEL_NOT_FOUND, f"There is no model of that name. Built in: {choices}.")
     check_kind(name, BUILT_IN[name], kind)
     return None if name == CUTOFFS else _shipped(name)
 
@@ -38,7 +39,9 @@ def built_in_model(kind: Kind, name: str | None) -> Model | None:
 def check_kind(name: str, made_for: Kind, kind: Kind) -> None:
     if made_for != kind:
         images = {"panoramic": "panoramic radiographs", "cbct": "CBCT scans"}
-        raise Refusal("model_wrong_kind", f"The model {name} is for {images[made_for]}, not {images[kind]}.")
+        raise Refusal(
+            ErrorCode.MODEL_WRONG_KIND, f"The model {name} is for {images[made_for]}, not {images[kind]}."
+        )
 
 
 @cache

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from mandiscan import cbct, panoramic
 from mandiscan.classifiers.card import Card, Line
 from mandiscan.classifiers.scorer import MAX_FEATURES, Floats, Scorer, Stored
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 from mandiscan.schemas.results.findings import ModelUsed
@@ -84,12 +85,14 @@ def load_model(path: Path) -> Model:
         with path.open("rb") as file:
             return parse_model(file.read(MAX_MODEL_BYTES + 1))
     except OSError as error:
-        raise Refusal("model_not_found", f"The model file cannot be read: {error.strerror}.") from None
+        raise Refusal(
+            ErrorCode.MODEL_NOT_FOUND, f"The model file cannot be read: {error.strerror}."
+        ) from None
 
 
 def check_size(size_bytes: int) -> None:
     if size_bytes > MAX_MODEL_BYTES:
-        raise Refusal("model_too_large", f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
+        raise Refusal(ErrorCode.MODEL_TOO_LARGE, f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
 
 
 def check_features(kind: Kind, version: int, names: tuple[str, ...]) -> None:
@@ -103,13 +106,19 @@ def check_features(kind: Kind, version: int, names: tuple[str, ...]) -> None:
         reason = f"{kind} features that this release does not measure ({', '.join(unknown)[:200]})"
     else:
         return
-    raise Refusal("model_incompatible", f"The model was made for {reason}. Train it again from its cohort.")
+    raise Refusal(
+        ErrorCode.MODEL_INCOMPATIBLE, f"The model was made for {reason}. Train it again from its cohort."
+    )
 
 
 def _invalid(error: ValidationError) -> Refusal:
     faults = error.errors(include_input=False, include_url=False)
     if any(fault["loc"] == ("format_version",) for fault in faults):
-        return Refusal("model_incompatible", "The model file has a format that this release cannot read.")
+        return Refusal(
+            ErrorCode.MODEL_INCOMPATIBLE, "The model file has a format that this release cannot read."
+        )
     place = ".".join(map(str, faults[0]["loc"]))[:100]
     cause = f"{place}: {faults[0]['msg']}" if place else faults[0]["msg"]
-    return Refusal("model_invalid", f"This is not a model file from `mandiscan train` ({cause[:300]}).")
+    return Refusal(
+        ErrorCode.MODEL_INVALID, f"This is not a model file from `mandiscan train` ({cause[:300]})."
+    )

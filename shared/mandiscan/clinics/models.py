@@ -10,6 +10,7 @@ from mandiscan.classifiers.card import Card
 from mandiscan.classifiers.catalogue import BUILT_IN, DEFAULTS, built_in_model, check_kind
 from mandiscan.classifiers.model import Model, check_features, is_name, parse_model
 from mandiscan.clinics import audit
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 
@@ -58,7 +59,7 @@ def describe(store: Store, clinic: str, name: str) -> ModelInfo:
     elif is_name(name) and (text := store.redis.hget(_infos_key(clinic), name)):
         info = ModelInfo.model_validate_json(text)
     else:
-        raise Refusal("model_not_found", "The clinic has no model of that name.")
+        raise Refusal(ErrorCode.MODEL_NOT_FOUND, "The clinic has no model of that name.")
     return _with_state(info, store.redis.hgetall(_active_key(clinic)))
 
 
@@ -72,10 +73,12 @@ def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
             return False
         if stored or model.name in BUILT_IN:
             raise Refusal(
-                "model_name_taken", "Another model has that name. Train this one with a new --name."
+                ErrorCode.MODEL_NAME_TAKEN, "Another model has that name. Train this one with a new --name."
             )
         if store.redis.hlen(_files_key(clinic)) >= MAX_MODELS:
-            raise Refusal("too_many_models", f"A clinic may keep {MAX_MODELS} models. Delete one first.")
+            raise Refusal(
+                ErrorCode.TOO_MANY_MODELS, f"A clinic may keep {MAX_MODELS} models. Delete one first."
+            )
         tx.write.hset(_files_key(clinic), model.name, text)
         tx.write.hset(_infos_key(clinic), model.name, _info(model).model_dump_json())
         audit.add(tx, clinic, actor, "added model", model.name)
@@ -89,7 +92,7 @@ def activate(store: Store, clinic: str, actor: str, name: str) -> None:
         tx.watch(_files_key(clinic))
         info = describe(store, clinic, name)
         if info.unusable:
-            raise Refusal("model_incompatible", info.unusable)
+            raise Refusal(ErrorCode.MODEL_INCOMPATIBLE, info.unusable)
         tx.write.hset(_active_key(clinic), info.kind, name)
         audit.add(tx, clinic, actor, "activated model", name)
 
@@ -101,9 +104,11 @@ def remove(store: Store, clinic: str, actor: str, name: str) -> None:
         tx.watch(_files_key(clinic), _active_key(clinic))
         info = describe(store, clinic, name)
         if info.built_in:
-            raise Refusal("model_built_in", "A built-in model cannot be deleted.")
+            raise Refusal(ErrorCode.MODEL_BUILT_IN, "A built-in model cannot be deleted.")
         if info.active:
-            raise Refusal("model_active", "This is the clinic's default model. Activate another first.")
+            raise Refusal(
+                ErrorCode.MODEL_ACTIVE, "This is the clinic's default model. Activate another first."
+            )
         tx.write.hdel(_files_key(clinic), name)
         tx.write.hdel(_infos_key(clinic), name)
         audit.add(tx, clinic, actor, "deleted model", name)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from mandiscan.backend.store import Store
 from mandiscan.cases.records import Record
 from mandiscan.clinics.preferences import ClinicSetting
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Unit
 
@@ -45,7 +46,7 @@ def save(store: Store, clinic: str, unit: ClinicUnit) -> SavedUnit:
     def with_it(units: list[SavedUnit]) -> list[SavedUnit]:
         by_id = {known.id: known for known in [*units, saved]}
         if len(by_id) > MAX_UNITS:
-            raise Refusal("too_many_units", f"A clinic may save {MAX_UNITS} units. Remove one first.")
+            raise Refusal(ErrorCode.TOO_MANY_UNITS, f"A clinic may save {MAX_UNITS} units. Remove one first.")
         return list(by_id.values())
 
     UNITS.change(store, clinic, with_it)

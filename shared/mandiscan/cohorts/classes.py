@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mandiscan.cohorts.table import number, quoted
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 POSITIVE, NEGATIVE = "positive", "negative"
@@ -51,7 +52,7 @@ class PositiveClass:
             wanted = [*T_COLUMNS] if set(T_COLUMNS) & set(present) else [*T_COLUMNS, "label"]
         if found := [column for column in wanted if column in present]:
             return found
-        raise Refusal("cohort_invalid", f"The table needs a column named {' or '.join(wanted)}.")
+        raise Refusal(ErrorCode.COHORT_INVALID, f"The table needs a column named {' or '.join(wanted)}.")
 
     def in_words(self, columns: list[str]) -> str:
         if self.labels:

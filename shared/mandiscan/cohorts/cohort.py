@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from mandiscan.classifiers.scorer import Flags, Floats
 from mandiscan.cohorts import classes
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 
@@ -85,11 +86,11 @@ def check_size(
     if min(ill, well) >= MIN_PATIENTS:
         return
     if ill and well:
-        code, cause = "cohort_too_small", "Too few patients"
+        code, cause = ErrorCode.COHORT_TOO_SMALL, "Too few patients"
     elif ill or well:
-        code, cause = "cohort_one_class", "The cohort has only one class"
+        code, cause = ErrorCode.COHORT_ONE_CLASS, "The cohort has only one class"
     else:
-        code, cause = "cohort_too_small", "The cohort has no rows to learn from"
+        code, cause = ErrorCode.COHORT_TOO_SMALL, "The cohort has no rows to learn from"
     lines = [
         f"{cause}: {ill} positive ({positive_class}) and {well} negative. "
         f"Each class needs at least {MIN_PATIENTS} patients.",

@@ -17,6 +17,7 @@ from mandiscan.cohorts.listing import MOMENTS
 from mandiscan.cohorts.metrics import figures
 from mandiscan.cohorts.validation import FOLDS, Recipe, Rows, cross_validate, fit, specific_threshold
 from mandiscan.panoramic.cutoffs import REFER_BELOW_MM
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 
@@ -90,9 +91,11 @@ def train(
     """
     cohort = whole.classified()
     if cohort.unfit_to_serve:
-        raise Refusal("cohort_invalid", cohort.unfit_to_serve)
+        raise Refusal(ErrorCode.COHORT_INVALID, cohort.unfit_to_serve)
     if classifier not in (choices := _classifiers(cohort)):
-        raise Refusal("cohort_invalid", f"This cohort can train {', '.join(choices)}, but not {classifier}.")
+        raise Refusal(
+            ErrorCode.COHORT_INVALID, f"This cohort can train {', '.join(choices)}, but not {classifier}."
+        )
     rows, recipe = _plan(cohort, classifier, tuning)
     scorer, threshold = fit(rows, recipe)
     ill = patients_by_class(cohort.groups, cohort.patients)[0]

@@ -17,6 +17,7 @@ from mandiscan.cohorts import classes
 from mandiscan.cohorts.classes import PositiveClass
 from mandiscan.cohorts.table import Table, number, quoted, read_table
 from mandiscan.panoramic.verdict import YOUNGEST
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind, Options
 
@@ -80,7 +81,9 @@ def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
             faults.append(f"Row {row}: {error}.")
     if faults:
         more = len(faults) - _ROWS_SHOWN
-        raise Refusal("cohort_invalid", "\n".join(faults[:_ROWS_SHOWN] + [f"And {more} more."] * (more > 0)))
+        raise Refusal(
+            ErrorCode.COHORT_INVALID, "\n".join(faults[:_ROWS_SHOWN] + [f"And {more} more."] * (more > 0))
+        )
 
     partial = [row for row, cells in rows if not all(column in cells for column in deciding)]
     words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
@@ -122,12 +125,14 @@ def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> K
 
 def _check_scan_columns(table: Table) -> None:
     if "label" not in table.columns:
-        raise Refusal("cohort_invalid", "A table of CBCT regions or lines needs a column named label.")
+        raise Refusal(
+            ErrorCode.COHORT_INVALID, "A table of CBCT regions or lines needs a column named label."
+        )
     # Passed over, such columns would leave each lesion's label on the whole jaw.
     misnamed = [heading for heading in table.ignored if _REGION_WORD.search(heading)]
     if misnamed and "file" in table.columns and "radius_mm" not in table.columns:
         detail = f"Column {quoted(misnamed[0])}: a region's columns are {', '.join(REGION_COLUMNS)}."
-        raise Refusal("cohort_invalid", detail)
+        raise Refusal(ErrorCode.COHORT_INVALID, detail)
 
 
 def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
@@ -139,7 +144,7 @@ def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
         return measured
     missing = ", ".join(name for name in MOMENTS if name not in given)
     raise Refusal(
-        "cohort_invalid", f"The table needs a column named file, or the features: it lacks {missing}."
+        ErrorCode.COHORT_INVALID, f"The table needs a column named file, or the features: it lacks {missing}."
     )
 
 

@@ -13,11 +13,12 @@ from mandiscan.classifiers.scorer import Floats
 from mandiscan.cohorts.cohort import Unmeasured
 from mandiscan.cohorts.listing import Entry, Listing, some_rows
 from mandiscan.runtime.parallel import in_parallel
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 
 _OF_THE_PATIENT = dict.fromkeys(("age", "sex", "antiresorptive"))  # these change no measurement
-_CRASHED = Refusal("worker_lost", "Measuring this file crashed or ran out of memory.")
+_CRASHED = Refusal(ErrorCode.WORKER_LOST, "Measuring this file crashed or ran out of memory.")
 
 
 class Job(NamedTuple):
@@ -78,7 +79,7 @@ def measure(job: Job) -> Measurement | Refusal:
         return refusal
     except Exception:  # one image must not cost the rest of the cohort its measurements
         traceback.print_exc()
-        return Refusal("internal_error", "Measuring this file failed through a fault in Mandiscan.")
+        return Refusal(ErrorCode.INTERNAL_ERROR, "Measuring this file failed through a fault in Mandiscan.")
 
 
 # A table of features needs no imaging library, so each kind imports its own.
@@ -125,12 +126,14 @@ def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Fl
         if own.any():
             shares[entry.row] = measured.features[own]
         elif inside.any():
-            shares[entry.row] = Refusal("region_covered", "Other rows already label all of this region.")
+            shares[entry.row] = Refusal(
+                ErrorCode.REGION_COVERED, "Other rows already label all of this region."
+            )
         else:
             detail = (
                 "The region holds none of the jaw that was examined. Are these patient coordinates in mm?"
             )
-            shares[entry.row] = Refusal("region_outside_jaw", detail)
+            shares[entry.row] = Refusal(ErrorCode.REGION_OUTSIDE_JAW, detail)
     return [shares[entry.row] for entry in entries]
 
 

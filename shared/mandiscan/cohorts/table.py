@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 import charset_normalizer
 
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 MAX_TABLE_BYTES = 100 * 2**20  # about a million lines of CBCT features
@@ -45,7 +46,7 @@ def read_table(path: Path, known: Collection[str], *, key: str) -> Table:
                 ignored = [text for text, name in zip(headings, names, strict=True) if text and not name]
                 return Table(found, ignored, _records(rows, headings, names, delimiter))
     raise Refusal(
-        "cohort_invalid",
+        ErrorCode.COHORT_INVALID,
         f"The table has no header row that names `{key}` and the other columns. "
         "It must be CSV text: save a workbook as CSV first.",
     )
@@ -73,9 +74,9 @@ def _text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_TABLE_BYTES + 1)
     except OSError as error:
-        raise Refusal("cohort_invalid", f"The table cannot be read: {error.strerror}.") from None
+        raise Refusal(ErrorCode.COHORT_INVALID, f"The table cannot be read: {error.strerror}.") from None
     if len(data) > MAX_TABLE_BYTES:
-        raise Refusal("cohort_too_large", f"A table may hold at most {MAX_TABLE_BYTES >> 20} MB.")
+        raise Refusal(ErrorCode.COHORT_TOO_LARGE, f"A table may hold at most {MAX_TABLE_BYTES >> 20} MB.")
     return str(charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
 
 
@@ -119,7 +120,7 @@ def _check_distinct(number: int, names: list[str]) -> None:
 
 
 def _fault(number: int, cause: str) -> Refusal:
-    return Refusal("cohort_invalid", f"Row {number}: {cause}.")
+    return Refusal(ErrorCode.COHORT_INVALID, f"Row {number}: {cause}.")
 
 
 def _letters(heading: str) -> str:

@@ -16,13 +16,14 @@ from mandiscan.cases import endings, records
 from mandiscan.cases.records import Progress, Record
 from mandiscan.jobs import queues
 from mandiscan.runtime.logs import fields
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.results.findings import Failure
 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 WORKER_LOST = Failure(
-    code="worker_lost",
+    code=ErrorCode.WORKER_LOST,
     detail="The analysis stopped unexpectedly each time it was tried. Export the image again and resend it; "
     "if that fails too, tell the administrator.",
 )

@@ -19,6 +19,7 @@ from mandiscan.cases import records, revisions
 from mandiscan.cases.records import Record, Source
 from mandiscan.cases.submission import submit
 from mandiscan.pacs import skipped
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results.findings import Failure
@@ -26,9 +27,10 @@ from mandiscan.schemas.results.findings import Failure
 if TYPE_CHECKING:
     from mandiscan.pacs.arrivals import Arrival
 
-OUR_FAULTS = ("internal_error", "worker_lost")
+OUR_FAULTS = (ErrorCode.INTERNAL_ERROR, ErrorCode.WORKER_LOST)
 INCOMPLETE = Failure(
-    code="series_incomplete", detail="Some slices of this scan did not arrive whole. Send the series again."
+    code=ErrorCode.SERIES_INCOMPLETE,
+    detail="Some slices of this scan did not arrive whole. Send the series again.",
 )
 
 
@@ -191,7 +193,7 @@ def discard_if_not_for_us(tx: Transaction, record: Record) -> bool:
     if not error or error.code not in record.notes.get("skip_on", "").split() or record.supersedes:
         return False
     for uid in forget(tx, record):
-        skipped.note(tx, record.clinic, uid, Refusal(error.code, error.detail))
+        skipped.note(tx, record.clinic, uid, Refusal(ErrorCode(error.code), error.detail))
     if record.superseded_by and (later := records.load(tx, record.superseded_by)):
         later.supersedes = None
         records.save(tx, later)

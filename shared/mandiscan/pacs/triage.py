@@ -12,6 +12,7 @@ from mandiscan.reading.dicom.contents import OTHER_MODALITIES, contents_of
 from mandiscan.reading.dicom.instances import Instance
 from mandiscan.reading.images import is_wide
 from mandiscan.reports.dicom.filing import MODEL_NAME, SERIES_PREFIX
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Text
 
@@ -27,7 +28,7 @@ _OTHER_PARTS = re.compile(
 _INTRAORAL_CLASSES = ("1.2.840.10008.5.1.4.1.1.1.3", "1.2.840.10008.5.1.4.1.1.1.3.1")
 _SAYS_PANORAMIC = re.compile(r"panoram|pantomo|\b(pan|pano|opg|opt|dpt)\b")
 _SAYS_JAW = re.compile(r"jaw|mandib|\bdent|teeth|cbct|cone.?beam")
-_NOT_FOR_US = ("not_panoramic", "not_jaw_scan")
+_NOT_FOR_US = (ErrorCode.NOT_PANORAMIC, ErrorCode.NOT_JAW_SCAN)
 _THICK_SLICE_MM = 2  # a general CT's; a dental unit's are under 1 mm
 
 
@@ -56,10 +57,12 @@ def triage(instance: Instance, wanted: Filter) -> Form | Refusal:
     contents = contents_of([instance])
     if contents.scans:
         if not contents.scans[0][0].is_axial and "DERIVED" in tags.code(dataset, "ImageType"):
-            return Refusal("reformatted", "This is a reformatted view. The scan's axial series is analysed.")
+            return Refusal(
+                ErrorCode.REFORMATTED, "This is a reformatted view. The scan's axial series is analysed."
+            )
         return "slice"
     if not contents.radiographs:
-        return Refusal("scout", "This is a scout view or a dose screen.")
+        return Refusal(ErrorCode.SCOUT, "This is a scout view or a dose screen.")
     # A scan that is not labelled CT shows only in how its images are placed.
     has_thickness = not is_wide(instance.shape) and tags.positive(dataset, "SliceThickness")
     return "slice" if has_thickness or tags.numbers(dataset, "ImagePositionPatient") else "film"
@@ -75,7 +78,7 @@ def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:
     if _SAYS_JAW.search(f"{words} {_text(dataset, 'BodyPartExamined')}"):
         return ()
     if (tags.number(dataset, "SliceThickness") or 0) >= _THICK_SLICE_MM:
-        return (*_NOT_FOR_US, "no_mandibular_body", "voxels_too_coarse")
+        return (*_NOT_FOR_US, ErrorCode.NO_MANDIBULAR_BODY, ErrorCode.VOXELS_TOO_COARSE)
     return _NOT_FOR_US
 
 
@@ -84,28 +87,32 @@ def _unwanted(instance: Instance) -> Refusal | None:
     if _text(dataset, "ManufacturerModelName") == MODEL_NAME.casefold() or _text(
         dataset, "SeriesDescription"
     ).startswith(SERIES_PREFIX.casefold()):
-        return Refusal("own_report", "This is one of Mandiscan's own reports.")
+        return Refusal(ErrorCode.OWN_REPORT, "This is one of Mandiscan's own reports.")
     if not instance.pixel_length:
-        return Refusal("no_image", "This is a report, plan or other object with no image.")
+        return Refusal(ErrorCode.NO_IMAGE, "This is a report, plan or other object with no image.")
     if modality in OTHER_MODALITIES:
-        return Refusal("unsupported_modality", f"This is {OTHER_MODALITIES[modality]}.")
+        return Refusal(ErrorCode.UNSUPPORTED_MODALITY, f"This is {OTHER_MODALITIES[modality]}.")
     if modality == "PX":  # outranks a class or a body part that a unit writes by default
         return None
     if modality == "IO" or tags.code(dataset, "SOPClassUID") in _INTRAORAL_CLASSES:
-        return Refusal("intraoral", "This is an intraoral film.")
+        return Refusal(ErrorCode.INTRAORAL, "This is an intraoral film.")
     if _OTHER_PARTS.fullmatch(tags.code(dataset, "BodyPartExamined")):
-        return Refusal("other_body_part", "Body Part Examined (0018,0015) names another part than the jaw.")
+        return Refusal(
+            ErrorCode.OTHER_BODY_PART, "Body Part Examined (0018,0015) names another part than the jaw."
+        )
     return None
 
 
 def _filtered_out(dataset: Dataset, wanted: Filter) -> Refusal | None:
     for keyword, allowed in (("Modality", wanted.modalities), ("StationName", wanted.stations)):
         if allowed and _text(dataset, keyword) not in map(str.casefold, allowed):
-            return Refusal("filtered", f"The clinic's filter does not list this {keyword}.")
+            return Refusal(ErrorCode.FILTERED, f"The clinic's filter does not list this {keyword}.")
     if wanted.descriptions:
         texts = [_text(dataset, name) for name in ("StudyDescription", "SeriesDescription", "ProtocolName")]
         if not any(words.casefold() in text for words in wanted.descriptions for text in texts):
-            return Refusal("filtered", "No description holds any of the words in the clinic's filter.")
+            return Refusal(
+                ErrorCode.FILTERED, "No description holds any of the words in the clinic's filter."
+            )
     return None
 
 

@@ -11,6 +11,7 @@ from mandiscan.panoramic import networks
 from mandiscan.panoramic.frame import content_box, thumbnail
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 MIN_SIDE_PX = 64
@@ -98,38 +99,39 @@ def _check_measurable(jaw: Jaw, shape: tuple[int, ...], *, cut_below: bool) -> N
         raise border_not_visible()
     if too_flat or width_px / height_px < SHAPE_RANGE[0]:
         raise Refusal(
-            "image_distorted",
+            ErrorCode.IMAGE_DISTORTED,
             "The panoramic is squashed, stretched or cropped out of shape. Send the original export.",
         )
     if jaw.mm_per_px > COARSEST_MM_PER_PX:
         raise Refusal(
-            "image_too_small",
+            ErrorCode.IMAGE_TOO_SMALL,
             f"The jaw is only {width_px:.0f} pixels wide, too small to measure its cortex. "
             "Send the panoramic at its original size.",
         )
     if abs(np.degrees(np.arcsin(jaw.axis[1]))) > MAX_TILT_DEGREES:
         raise Refusal(
-            "image_distorted",
+            ErrorCode.IMAGE_DISTORTED,
             "The jaw is tilted, or one side of it is missing. Send the whole panoramic, upright.",
         )
 
 
 def _turned() -> Refusal:
     return Refusal(
-        "image_turned", "The panoramic is upside down or on its side. Turn it upright and send it again."
+        ErrorCode.IMAGE_TURNED,
+        "The panoramic is upside down or on its side. Turn it upright and send it again.",
     )
 
 
 def border_not_visible() -> Refusal:
     return Refusal(
-        "border_not_visible",
+        ErrorCode.BORDER_NOT_VISIBLE,
         "The lower border of the jaw is cut off below the premolars. Send a panoramic that shows it.",
     )
 
 
 def _not_panoramic() -> Refusal:
     return Refusal(
-        "not_panoramic",
+        ErrorCode.NOT_PANORAMIC,
         "This is not a panoramic radiograph that shows the whole lower jaw. "
         "Periapical, bitewing and cephalometric films cannot be measured.",
     )

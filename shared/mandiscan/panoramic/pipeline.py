@@ -15,6 +15,7 @@ from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
 from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
 from mandiscan.panoramic.verdict import MAX_SIDE_DIFFERENCE_MM, panoramic_verdict, patient_cautions
 from mandiscan.reading.images import Radiograph
+from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.options import Options, Unit
@@ -109,7 +110,7 @@ def _measure_sides(
         del cortices[hidden[0]]
         refusals[hidden[0]] = cortex_not_found()
     return cortices, [
-        Caution(code="one_side_only", detail=f"The {name} side was not measured. {refusal.detail}")
+        Caution(code=WarningCode.ONE_SIDE_ONLY, detail=f"The {name} side was not measured. {refusal.detail}")
         for name, refusal in refusals.items()
     ]
 
@@ -149,23 +150,23 @@ def _image_cautions(located: Located, scale: KnownScale, sides: Sides) -> list[C
     cautions = [
         (
             scale.public().estimated,
-            "scale_estimated",
+            WarningCode.SCALE_ESTIMATED,
             f"{scale.detail} Give the unit's pixel size and magnification for a narrower interval.",
         ),
         (
             not USUAL_SIZES[0] < size < USUAL_SIZES[1],
-            "unusual_jaw_size",
+            WarningCode.UNUSUAL_JAW_SIZE,
             f"At this scale the jaw is {size:.0%} of an average adult's size. Check the scale.",
         ),
         (located.negative, "image_inverted", "The picture is a negative. It was measured with bone bright."),
         (
             located.cut_at_the_sides,
-            "jaw_cut_at_the_sides",
+            WarningCode.JAW_CUT_AT_THE_SIDES,
             "A ramus runs out of the picture. Check that the measured sites lie under the mental foramina.",
         ),
         (
             bool(eroded),
-            "cortex_eroded",
+            WarningCode.CORTEX_ERODED,
             f"The cortex's inner margin is layered or indistinct on the {eroded}, "
             "which can be a sign of low bone density.",
         ),

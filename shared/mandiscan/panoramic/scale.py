@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import isclose
 
 from mandiscan.reading.images import StatedScale
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Study
 from mandiscan.schemas.options import Calibration, Unit
@@ -70,7 +71,7 @@ def choose_scale(
     size = scale.mm_per_px / anatomy_mm_per_px
     if not POSSIBLE_SIZES[0] < size < POSSIBLE_SIZES[1]:
         raise Refusal(
-            "implausible_scale",
+            ErrorCode.IMPLAUSIBLE_SCALE,
             f"A scale of {scale.mm_per_px:.3g} mm a pixel makes this jaw {size:.2g} times the usual size. "
             f"{scale.detail} Was the picture resized? Send the original, or give the right mm_per_px.",
         )

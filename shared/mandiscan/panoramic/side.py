@@ -11,6 +11,7 @@ from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline, straighten
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import SideName
@@ -107,7 +108,7 @@ def _chosen(jaw: Jaw, side: SideName, place: tuple[int, ...]) -> Array:
     from_midline = jaw.from_midline(aim) * DIRECTIONS[side]
     if not SITE_RANGE[0] < from_midline < SITE_RANGE[1]:
         raise Refusal(
-            "site_misplaced",
+            ErrorCode.SITE_MISPLACED,
             f"The place given is not under the {side} premolars or molars. "
             "The patient's right is on the left of the picture.",
         )
@@ -134,7 +135,7 @@ def _usable(
         )
         if in_roi.sum() < needed:
             raise Refusal(
-                "site_misplaced",
+                ErrorCode.SITE_MISPLACED,
                 f"The region given must hold at least {MIN_WINDOW_MM} mm of the lower cortex.",
             )
         usable &= in_roi
@@ -149,7 +150,7 @@ def _usable(
 
 def cortex_not_found() -> Refusal:
     return Refusal(
-        "cortex_not_found",
+        ErrorCode.CORTEX_NOT_FOUND,
         "The lower border of the jaw cannot be made out below the premolars: it is too dark, blurred, "
         "or hidden by the hyoid bone, a collar or the chin rest. Measure it by eye, or on another panoramic.",
     )

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mandiscan.panoramic.cutoffs import CUTOFFS_USED, NORMAL_ABOVE_MM, REFER_BELOW_MM
+from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import Caution, Scale, Width
 from mandiscan.schemas.results.panoramic import Label, Moments, PanoramicDiagnosis, Sides
@@ -96,17 +97,17 @@ def patient_cautions(patient: Patient) -> list[Caution]:
     cautions = [
         (
             patient.age is None,
-            "age_unknown",
+            WarningCode.AGE_UNKNOWN,
             f"The patient's age is not known. The limits do not apply under {YOUNGEST}.",
         ),
         (
             patient.sex == "M",
-            "male_patient",
+            WarningCode.MALE_PATIENT,
             "The limits come from studies of women. Men's cortices are thicker.",
         ),
         (
             patient.antiresorptive,
-            "antiresorptive",
+            WarningCode.ANTIRESORPTIVE,
             "Antiresorptive drugs thicken the cortex, and can hide low bone density.",
         ),
     ]

@@ -1,5 +1,6 @@
 """What one upload may hold. Each limit is checked before the work that it bounds."""
 
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 MAX_BYTES = 4 * 2**30  # of all files, unpacked; a large CBCT is 1 GB
@@ -20,7 +21,7 @@ def enforce_pixels(rows: int, columns: int) -> None:
     enforce(rows * columns, MAX_PIXELS, "pixels in one image")
 
 
-def enforce(amount: float, limit: int, what: str, code: str = "too_large") -> None:
+def enforce(amount: float, limit: int, what: str, code: ErrorCode = ErrorCode.TOO_LARGE) -> None:
     if amount > limit:
         raise Refusal(
             code,

@@ -7,6 +7,7 @@ from typing import TypeVar
 from mandiscan.reading.files.pictures import is_panoramic_sized, read_picture
 from mandiscan.reading.files.sources import File, check_one_radiograph, damaged
 from mandiscan.reading.images import Radiograph, Volume
+from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results.findings import Caution
@@ -14,7 +15,8 @@ from mandiscan.schemas.results.findings import Caution
 Image = TypeVar("Image", Radiograph, Volume)
 
 _OTHERS_IGNORED = Caution(
-    code="other_images_ignored", detail="The upload held other images or series, which were not examined."
+    code=WarningCode.OTHER_IMAGES_IGNORED,
+    detail="The upload held other images or series, which were not examined.",
 )
 
 
@@ -35,7 +37,9 @@ def _read_pictures(files: Sequence[File], kind: str) -> Radiograph:
     if not pictures:
         raise _no_image(files)
     if kind == "cbct":
-        raise Refusal("wrong_kind", "A scan must be sent as DICOM: a picture has no voxel size or position.")
+        raise Refusal(
+            ErrorCode.WRONG_KIND, "A scan must be sent as DICOM: a picture has no voxel size or position."
+        )
     likely = (_panoramic_pictures(pictures) if len(pictures) > 1 else []) or pictures
     check_one_radiograph(likely)
     return _noting_others(read_picture(likely[0]), len(likely) < len(pictures))
@@ -86,10 +90,10 @@ def _noting_others(image: Image, has_others: bool) -> Image:
 
 def _no_image(files: Sequence[File]) -> Refusal:
     if {file.format for file in files} == {"empty"}:
-        return Refusal("empty_file", "The file is empty. Export it again.")
+        return Refusal(ErrorCode.EMPTY_FILE, "The file is empty. Export it again.")
     advice = "Send the image itself, as DICOM, PNG, JPEG, TIFF, BMP or WebP, or a ZIP of DICOM files."
     if len(files) != 1:
-        return Refusal("no_image", f"The upload holds no image. {advice}")
+        return Refusal(ErrorCode.NO_IMAGE, f"The upload holds no image. {advice}")
     names = {"pdf": "a PDF", "other_archive": "an archive, but not a ZIP"}
     what = names.get(files[0].format, "not an image that Mandiscan reads")
-    return Refusal("unsupported_format", f"The file is {what}. {advice}")
+    return Refusal(ErrorCode.UNSUPPORTED_FORMAT, f"The file is {what}. {advice}")

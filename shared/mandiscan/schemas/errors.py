@@ -1,5 +1,7 @@
 """The one exception that bad input raises."""
 
+from mandiscan.schemas.codes import ErrorCode
+
 
 class Refusal(Exception):
     """Input that gets no result.
@@ -8,7 +10,7 @@ class Refusal(Exception):
     and never holds patient data or a file name.
     """
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: ErrorCode, detail: str) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail

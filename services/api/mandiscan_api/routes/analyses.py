@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import idempotency, records, retention
+from mandiscan.cases import idempotency, records, retention, search
 from mandiscan.cases.records import Analysis, Record
 from mandiscan.cases.search import Search
 from mandiscan.cases.submission import submit

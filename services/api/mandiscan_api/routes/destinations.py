@@ -10,6 +10,7 @@ from mandiscan.cases.records import Delivery
 from mandiscan.clinics import audit
 from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import DESTINATIONS, SECRETS, Destination
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Admin, StoreDep, Visible
 from mandiscan_api.problems import Problem, documented
 
@@ -33,12 +34,14 @@ def set_destination(
 ) -> Destination:
     """Add or replace a destination. Deliveries that are pending use it from their next attempt."""
     if HIDDEN in dict(destination).values():  # copied from the list: anyone could sign with that
-        raise Problem(422, "invalid_request", "Give the secret itself, not the asterisks that hide it.")
+        raise Problem(
+            422, ErrorCode.INVALID_REQUEST, "Give the secret itself, not the asterisks that hide it."
+        )
 
     def added(known: Destinations) -> Destinations:
         if len(known.keys() | {name}) > MAX_DESTINATIONS:
             raise Problem(
-                409, "too_many_destinations", f"A clinic has at most {MAX_DESTINATIONS} destinations."
+                409, ErrorCode.TOO_MANY_DESTINATIONS, f"A clinic has at most {MAX_DESTINATIONS} destinations."
             )
         return known | {name: destination}
 
@@ -53,7 +56,7 @@ def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
 
     def removed(known: Destinations) -> Destinations:
         if known.pop(name, None) is None:
-            raise Problem(404, "not_found", "The clinic has no destination of this name.")
+            raise Problem(404, ErrorCode.NOT_FOUND, "The clinic has no destination of this name.")
         return known
 
     DESTINATIONS.change(store, key.clinic, removed)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from mandiscan.backend import metrics
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Unavailable
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import StoreDep
 from mandiscan_api.problems import documented
 
@@ -30,5 +31,5 @@ def is_ready(store: StoreDep) -> Health:
     with storage_faults():
         store.storage.check()
     if not metrics.workers_alive(store):
-        raise Unavailable("no_worker", "No worker is running.")
+        raise Unavailable(ErrorCode.NO_WORKER, "No worker is running.")
     return Health()

@@ -8,6 +8,7 @@ from mandiscan.clinics import audit
 from mandiscan.pacs import skipped
 from mandiscan.pacs.skipped import Skipped
 from mandiscan.pacs.triage import FILTER, Filter
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Admin, Reader, StoreDep
 from mandiscan_api.problems import Problem, documented
 
@@ -34,5 +35,7 @@ def get_skipped(store: StoreDep, key: Reader, instance_uid: Annotated[str, Path(
     if reason := skipped.find(store, key.clinic, instance_uid):
         return reason
     raise Problem(
-        404, "not_found", f"No instance with this UID was skipped in the last {skipped.KEPT_DAYS} days."
+        404,
+        ErrorCode.NOT_FOUND,
+        f"No instance with this UID was skipped in the last {skipped.KEPT_DAYS} days.",
     )

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from mandiscan.classifiers.model import check_size, parse_model
 from mandiscan.clinics import models
 from mandiscan.clinics.models import ModelInfo
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan_api.access import Admin, Caller, StoreDep
 from mandiscan_api.bodies import Multipart, stream_body
@@ -20,9 +21,17 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 ModelName = Annotated[str, Path(description="The model's name.", examples=["hac-svm-simulated"])]
 _STATUSES = {
-    "model_not_found": 404,
-    "model_too_large": 413,
-    **dict.fromkeys(["model_name_taken", "too_many_models", "model_active", "model_built_in"], 409),
+    ErrorCode.MODEL_NOT_FOUND: 404,
+    ErrorCode.MODEL_TOO_LARGE: 413,
+    **dict.fromkeys(
+        [
+            ErrorCode.MODEL_NAME_TAKEN,
+            ErrorCode.TOO_MANY_MODELS,
+            ErrorCode.MODEL_ACTIVE,
+            ErrorCode.MODEL_BUILT_IN,
+        ],
+        409,
+    ),
 }
 # FastAPI would read a body that it knew of before checking the key.
 _FILE = {"type": "string", "format": "binary", "description": "A file from `mandiscan train`."}
@@ -51,7 +60,7 @@ async def _model_file(request: Request) -> bytes:
 
     def begin_part(headers: dict[str, str]) -> None:
         if data:
-            raise Problem(422, "model_invalid", "Send one model file, and no other fields.")
+            raise Problem(422, ErrorCode.MODEL_INVALID, "Send one model file, and no other fields.")
 
     content_type = request.headers.get("content-type", "")
     if content_type.lower().startswith("multipart/"):

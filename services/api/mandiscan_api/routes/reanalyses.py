@@ -9,6 +9,7 @@ from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import records, revisions
 from mandiscan.cases.records import Analysis, Record
 from mandiscan.cases.uploads import admit
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.options import Options
 from mandiscan_api.access import StoreDep, Submitter, Visible, not_found
 from mandiscan_api.problems import Problem, documented, invalid
@@ -43,10 +44,12 @@ async def reanalyse(
         if not first:
             raise not_found()
         if not first.ended:
-            raise Problem(409, "not_ended", "The analysis has not ended yet. Wait for it, then ask again.")
+            raise Problem(
+                409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again."
+            )
         if not first.images_kept:
             detail = "The images were erased when their retention time passed. Upload them again."
-            raise Problem(410, "images_expired", detail)
+            raise Problem(410, ErrorCode.IMAGES_EXPIRED, detail)
         return revisions.start(tx, first, options, key.id)
 
     await run_in_threadpool(admit, store)

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from mandiscan.cases import report_files
 from mandiscan.cases.records import Record
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Shown
 from mandiscan_api.problems import Problem, documented
 from mandiscan_api.waiting import next_event
@@ -39,7 +40,7 @@ async def report_response(request: Request, record: Record, name: str) -> Respon
         raise report_files.no_such_report()
     if not record.ended:
         raise Problem(
-            409, "not_ended", "The analysis has not ended yet. Poll it with `wait`, then ask again."
+            409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Poll it with `wait`, then ask again."
         )
     store = request.app.state.store
     deadline = time.monotonic() + report_files.PATIENCE_S

@@ -14,6 +14,7 @@ from mandiscan.clinics.keys import Key
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import Arrival
 from mandiscan.pacs.triage import FILTER
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import StoreDep, Submitter
 from mandiscan_api.bodies import Multipart, receiving, stream_body
 from mandiscan_api.problems import Problem, documented
@@ -70,7 +71,7 @@ async def _receive(request: Request, store: Store, key: Key, study_uid: str | No
             await run_in_threadpool(parts.abandon)
             raise
         if not any(arrival.size for arrival in parts.arrivals):
-            raise Problem(400, "no_instances", "The request holds no DICOM instance.")
+            raise Problem(400, ErrorCode.NO_INSTANCES, "The request holds no DICOM instance.")
         await run_in_threadpool(parts.commit)
     return answer(parts.arrivals, request.headers.get("accept", ""))
 
@@ -85,7 +86,7 @@ def _is_multipart(content_type: str) -> bool:
         return False
     raise Problem(
         415,
-        "unsupported_media_type",
+        ErrorCode.UNSUPPORTED_MEDIA_TYPE,
         'Send DICOM files as multipart/related; type="application/dicom", or one as application/dicom.',
     )
 
@@ -103,7 +104,7 @@ class _Parts:
     def begin(self, headers: dict[str, str]) -> None:
         most = self._store.settings.max_files
         if len(self.arrivals) >= most:
-            raise Problem(413, "too_many_files", f"One request may hold at most {most:,} instances.")
+            raise Problem(413, ErrorCode.TOO_MANY_FILES, f"One request may hold at most {most:,} instances.")
         previous = self.arrivals[-1] if self.arrivals else None
         self.arrivals.append(Arrival(self._upload, self._wanted, self._study_uid, previous))
 

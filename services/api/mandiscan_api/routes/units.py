@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from mandiscan.clinics import audit, keys, units
 from mandiscan.clinics.keys import Key
 from mandiscan.clinics.units import UNITS, ClinicUnit, SavedUnit
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Caller, StoreDep, Submitter, only_sender
 from mandiscan_api.problems import Problem, documented
 
@@ -19,7 +20,7 @@ class Units(BaseModel):
 def _check_may_change(key: Key, unit: ClinicUnit) -> None:
     if only_sender(key) not in (None, unit.key_id):
         detail = "A key with the role submit changes only the units that have its own `key_id`."
-        raise Problem(403, "forbidden", detail)
+        raise Problem(403, ErrorCode.FORBIDDEN, detail)
 
 
 @router.get("")
@@ -41,7 +42,7 @@ def save_unit(key: Submitter, store: StoreDep, unit: ClinicUnit) -> SavedUnit:
     if unit.key_id is not None and not (
         (owner := keys.find(store, unit.key_id)) and owner.clinic == key.clinic
     ):
-        raise Problem(404, "no_such_key", "The clinic has no key with this `key_id`.")
+        raise Problem(404, ErrorCode.NO_SUCH_KEY, "The clinic has no key with this `key_id`.")
     saved = units.save(store, key.clinic, unit)
     audit.note(store, key.clinic, key.id, "saved unit", saved.id)
     return saved
@@ -52,7 +53,7 @@ def remove_unit(key: Submitter, store: StoreDep, unit_id: str) -> None:
     """Remove a saved unit. Results that used it stay as they are."""
     unit = next((unit for unit in UNITS.get(store, key.clinic) if unit.id == unit_id), None)
     if not unit:
-        raise Problem(404, "not_found", "There is no such unit.")
+        raise Problem(404, ErrorCode.NOT_FOUND, "There is no such unit.")
     _check_may_change(key, unit)
     units.remove(store, key.clinic, unit_id)
     audit.note(store, key.clinic, key.id, "removed unit", unit_id)

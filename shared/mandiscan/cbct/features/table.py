@@ -12,6 +12,7 @@ from mandiscan.cbct.grid import Array
 from mandiscan.cbct.mandible.body import Body
 from mandiscan.cbct.mandible.landmarks import above_border_mm, judged_lines
 from mandiscan.cbct.mandible.lines import MIDDLE, OFFSETS_MM
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 FEWEST_LINES = 10
@@ -43,7 +44,7 @@ def tabulate(body: Body) -> LineTable:
     judged = judged_lines(body, height_mm)
     if judged.sum() < FEWEST_LINES:
         raise Refusal(
-            "no_mandibular_body",
+            ErrorCode.NO_MANDIBULAR_BODY,
             "The slices show only solid bone, such as the jaw's lower border, and no marrow to examine. "
             "Send the whole series, up to the roots of the teeth.",
         )

@@ -15,6 +15,7 @@ from mandiscan.cbct.mandible.lines import Arch, flatten, perpendicular_lines
 from mandiscan.cbct.mandible.locate import TALLEST_MM, Seed
 from mandiscan.cbct.mandible.segmentation import Levels, bone_pieces, cancel_background, field_of_view
 from mandiscan.reading.images import Volume
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 MM_PER_PX = 0.5
@@ -89,7 +90,9 @@ def _trace_slabs(
     cv2.polylines(near_guide, [(guide / MM_PER_PX).astype(np.int32)], False, 1, round(12 / MM_PER_PX))
     first = _band_over(image(start), near_guide > 0)
     if first is None:
-        raise Refusal("no_mandibular_body", "The body of the mandible could not be traced in this scan.")
+        raise Refusal(
+            ErrorCode.NO_MANDIBULAR_BODY, "The body of the mandible could not be traced in this scan."
+        )
     bands = {start: first}
 
     def follow(slabs: range) -> None:

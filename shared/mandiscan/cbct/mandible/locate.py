@@ -19,6 +19,7 @@ from mandiscan.cbct.mandible.segmentation import (
     find_levels,
 )
 from mandiscan.reading.images import Volume
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 SEARCH_MM_PER_PX = 1.0
@@ -69,12 +70,13 @@ def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> list[Se
         ]
     if bone_seen:
         raise Refusal(
-            "no_mandibular_body",
+            ErrorCode.NO_MANDIBULAR_BODY,
             "No slice shows the body of the mandible: these show teeth, the upper jaw or other bone. "
             "Send axial slices of the lower jaw that reach below the roots of the teeth.",
         )
     raise Refusal(
-        "not_jaw_scan", "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw."
+        ErrorCode.NOT_JAW_SCAN,
+        "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw.",
     )
 
 

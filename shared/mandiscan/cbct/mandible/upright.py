@@ -9,12 +9,13 @@ from mandiscan.cbct.mandible.lines import MIDDLE, flatten, perpendicular_lines
 from mandiscan.cbct.mandible.locate import SEARCH_MM_PER_PX, Seed
 from mandiscan.cbct.mandible.segmentation import BONE_DENSITY, field_of_view
 from mandiscan.reading.images import Volume
+from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.results.findings import Caution
 
 REACH_MM = (2.5, 6)  # how far over and under a slice bone is looked for: at least, and at most
 END_LINES = 5
 TURNED_OVER = Caution(
-    code="upside_down",
+    code=WarningCode.UPSIDE_DOWN,
     detail="The slices run from head to feet, though their positions say otherwise. They were turned over. "
     "Check left and right on the overlay.",
 )
@@ -23,7 +24,7 @@ TURNED_OVER = Caution(
 def set_upright(volume: Volume, seeds: list[Seed]) -> tuple[Volume, Seed]:
     """The volume with its lower border first, and the best of the seeds in it."""
     best = seeds[0]
-    assumed = any(warning.code == "slice_order_assumed" for warning in volume.warnings)
+    assumed = any(warning.code == WarningCode.SLICE_ORDER_ASSUMED for warning in volume.warnings)
     votes = np.array([_rise(volume, seed) for seed in seeds[1:]])
     # Stated positions give way only to evidence that is all on one side.
     certain = best.has_chin and votes.max() < 0.25 and votes.mean() <= -0.4 and len(votes) >= 3

@@ -10,6 +10,7 @@ from mandiscan.reading.dicom.geometry import Slice
 from mandiscan.reading.dicom.instances import Instance
 from mandiscan.reading.files.sources import check_one_radiograph, several_radiographs
 from mandiscan.reading.images import could_be_panoramic
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 _ADVICE = "Send a panoramic radiograph or a CBCT scan."
@@ -40,7 +41,7 @@ def choose(instances: Sequence[Instance], kind: str) -> Choice:
         return Choice(radiographs[0], [], has_others)
     if scans or radiographs:
         what, right_kind = ("a CT scan", "cbct") if scans else ("a flat radiograph", "panoramic")
-        raise Refusal("wrong_kind", f"This is {what}. Leave `kind` out, or set it to {right_kind}.")
+        raise Refusal(ErrorCode.WRONG_KIND, f"This is {what}. Leave `kind` out, or set it to {right_kind}.")
     raise _not_for_us(instances)
 
 
@@ -50,7 +51,9 @@ def check_one_patient(instances: Sequence[Instance]) -> None:
         distinct = {tags.raw(image.dataset, keyword): image for image in instances if image.is_image}
         values = {tags.text(image.dataset, keyword) or "" for image in distinct.values()}
         if len({frozenset(re.findall(r"[^\s^=,]+", value.casefold())) for value in values if value}) > 1:
-            raise Refusal("several_patients", "The files are of more than one patient. Send each separately.")
+            raise Refusal(
+                ErrorCode.SEVERAL_PATIENTS, "The files are of more than one patient. Send each separately."
+            )
 
 
 def _likely_panoramics(contents: Contents) -> list[Instance]:
@@ -67,14 +70,18 @@ def _not_intraoral(images: Sequence[Instance]) -> list[Instance]:
 def _check_one_visit(scans: Sequence[Sequence[Slice]]) -> None:
     whole = (scan[0].instance.dataset for scan in scans if rivals(scan, scans[0]))
     if len({tags.code(dataset, "StudyInstanceUID") for dataset in whole}) > 1:
-        raise Refusal("several_scans", "The upload holds scans of more than one visit. Send each separately.")
+        raise Refusal(
+            ErrorCode.SEVERAL_SCANS, "The upload holds scans of more than one visit. Send each separately."
+        )
 
 
 def _not_for_us(instances: Sequence[Instance]) -> Refusal:
     image = next((instance for instance in instances if instance.is_image), None)
     if image is None:
-        return Refusal("no_image", f"This is a DICOM report, plan or index, with no image. {_ADVICE}")
+        return Refusal(ErrorCode.NO_IMAGE, f"This is a DICOM report, plan or index, with no image. {_ADVICE}")
     if image.modality in OTHER_MODALITIES:
-        return Refusal("unsupported_modality", f"This is {OTHER_MODALITIES[image.modality]}. {_ADVICE}")
+        return Refusal(
+            ErrorCode.UNSUPPORTED_MODALITY, f"This is {OTHER_MODALITIES[image.modality]}. {_ADVICE}"
+        )
     what = "an intraoral film" if image.modality == "IO" else "a scout view or a dose screen"
-    return Refusal("not_panoramic", f"This is {what}. {_ADVICE}")
+    return Refusal(ErrorCode.NOT_PANORAMIC, f"This is {what}. {_ADVICE}")

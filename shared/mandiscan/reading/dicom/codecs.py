@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydicom import uid
 
 from mandiscan.reading.files.sources import damaged
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def decode(data: bytes, syntax: str, layout: "Layout") -> tuple[NDArray[Any], bo
     is_jpeg = data.startswith(_JPEG_START)
     if not is_jpeg and _J2K_START not in data[:_HEADER_BYTES]:
         raise Refusal(
-            "unsupported_compression", "The DICOM file uses an unusual compression. Export it uncompressed."
+            ErrorCode.UNSUPPORTED_COMPRESSION,
+            "The DICOM file uses an unusual compression. Export it uncompressed.",
         )
     # libjpeg would fill the rest of a stream that was cut short with grey.
     if _END_OF_IMAGE not in data.rstrip(b"\0")[-16:]:

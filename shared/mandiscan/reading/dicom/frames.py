@@ -14,6 +14,7 @@ from mandiscan.reading.dicom.instances import UNDEFINED_LENGTH, Instance
 from mandiscan.reading.dicom.streams import FragmentStream
 from mandiscan.reading.files.inflating import open_whole
 from mandiscan.reading.files.sources import damaged, refusing_damage
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as DICOM's YBR and OpenCV use
@@ -47,7 +48,9 @@ def layout_of(instance: Instance) -> Layout:
     if not (rows and columns and bits) or samples not in (1, 3):
         raise damaged()
     if bits not in (8, 16, 32) or instance.pixel_vr in ("OF", "OD"):
-        raise Refusal("unsupported_format", "The DICOM pixels are not whole numbers of 8, 16 or 32 bits.")
+        raise Refusal(
+            ErrorCode.UNSUPPORTED_FORMAT, "The DICOM pixels are not whole numbers of 8, 16 or 32 bits."
+        )
     photometric = tags.code(instance.dataset, "PhotometricInterpretation")
     if photometric == "YBR_FULL_422" and instance.pixel_length < 3 * rows * columns * instance.frames:
         samples = 2  # Y Y Cb Cr for each pair of pixels

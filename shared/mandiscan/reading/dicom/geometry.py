@@ -12,6 +12,7 @@ from pydicom import Dataset
 from mandiscan.reading import limits
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.instances import Instance
+from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.findings import Caution
 
@@ -97,14 +98,16 @@ def grid_of(slices: Sequence[Slice]) -> Grid:
     places = _places(heights_mm)
     places *= _thinning(slices, places, float(np.ptp(heights_mm)))
     if places.max() >= 2 * len(np.unique(places)):
-        raise Refusal("missing_slices", "Half of the slices or more are missing. Send the whole series.")
+        raise Refusal(
+            ErrorCode.MISSING_SLICES, "Half of the slices or more are missing. Send the whole series."
+        )
     origin, last = positions[places.argmin()], positions[places.argmax()]
     thickness_mm = np.clip(max(first.numbers("SliceThickness"), default=0), row_mm, _SPACING_RANGE_MM[1])
     step = (last - origin) / places.max() if places.any() else normal * thickness_mm
     _plausible([step @ normal])
     if step @ normal < np.linalg.norm(step) * np.cos(np.radians(_MAX_TILT_DEGREES)):
         raise Refusal(
-            "tilted_gantry",
+            ErrorCode.TILTED_GANTRY,
             "The slices are sheared by a tilted gantry. Export an untilted axial reconstruction.",
         )
     if np.abs(positions - origin - np.outer(places, step)).max() > max(row_mm, np.linalg.norm(step)):
@@ -118,14 +121,14 @@ def grid_of(slices: Sequence[Slice]) -> Grid:
 def _directions(first: Slice) -> NDArray[np.float64]:
     directions = np.reshape(first.orientation or _AXIAL, (2, 3)).clip(-2, 2)
     if not np.allclose(directions @ directions.T, np.eye(2), atol=0.02):
-        raise Refusal("unknown_geometry", "The scan's orientation is not valid. Export it again.")
+        raise Refusal(ErrorCode.UNKNOWN_GEOMETRY, "The scan's orientation is not valid. Export it again.")
     return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
 
 
 def _plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
     if not all(_SPACING_RANGE_MM[0] <= spacing <= _SPACING_RANGE_MM[1] for spacing in spacings_mm):
         raise Refusal(
-            "unknown_geometry",
+            ErrorCode.UNKNOWN_GEOMETRY,
             "The scan's voxel size is missing or not believable. Export all its axial slices as DICOM CT.",
         )
     return spacings_mm
@@ -135,7 +138,9 @@ def _stated_positions(slices: Sequence[Slice]) -> NDArray[np.float64] | None:
     """None where they are absent, or one value stands for every slice."""
     known = [item.position for item in slices if item.position]
     if known and len(known) < len(slices):
-        raise Refusal("unknown_geometry", "Some slices do not say where they lie. Export the scan again.")
+        raise Refusal(
+            ErrorCode.UNKNOWN_GEOMETRY, "Some slices do not say where they lie. Export the scan again."
+        )
     numbers = {(tags.number(item.instance.dataset, "InstanceNumber"), item.frame) for item in slices}
     is_one_slice = len(numbers) == 1  # however often it was sent
     return np.array(known) if len(set(known)) > 1 or (known and is_one_slice) else None
@@ -154,7 +159,9 @@ def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
         return np.array([item.frame * step_mm for item in slices])
     numbers = [tags.number(dataset, "InstanceNumber") for dataset in datasets]
     if None in numbers:
-        raise Refusal("unknown_geometry", "The slices have no positions or numbers. Export the scan again.")
+        raise Refusal(
+            ErrorCode.UNKNOWN_GEOMETRY, "The slices have no positions or numbers. Export the scan again."
+        )
     return np.asarray(np.array(numbers).clip(-_FAR_MM, _FAR_MM) * step_mm)
 
 
@@ -191,15 +198,15 @@ def _thinning(slices: Sequence[Slice], places: NDArray[np.int64], span_mm: float
 
 def _uneven() -> Refusal:
     return Refusal(
-        "uneven_slices", "The slices are not evenly spaced. Export one reconstruction of the scan."
+        ErrorCode.UNEVEN_SLICES, "The slices are not evenly spaced. Export one reconstruction of the scan."
     )
 
 
 _ORIENTATION_ASSUMED = Caution(
-    code="orientation_assumed",
+    code=WarningCode.ORIENTATION_ASSUMED,
     detail="The scan does not state its orientation. The usual axial view was assumed: check left and right.",
 )
 _ORDER_ASSUMED = Caution(
-    code="slice_order_assumed",
+    code=WarningCode.SLICE_ORDER_ASSUMED,
     detail="The slices do not state their positions. Their order and spacing were taken from other tags.",
 )

@@ -12,6 +12,7 @@ from mandiscan.reading.dicom.frames import layout_of, read_frames
 from mandiscan.reading.dicom.instances import Instance
 from mandiscan.reading.files.sources import refusing_damage
 from mandiscan.reading.images import Radiograph, StatedScale, as_radiograph_pixels
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 _MAX_MAGNIFICATION = 2  # as for the option; panoramic units have 1.1 to 1.4
@@ -79,6 +80,7 @@ def _pixel_aspect(dataset: Dataset) -> float:
     )
     if not 1 / _MAX_PIXEL_ASPECT <= width / height <= _MAX_PIXEL_ASPECT:
         raise Refusal(
-            "implausible_scale", "The header's row and column spacings do not fit together. Export it again."
+            ErrorCode.IMPLAUSIBLE_SCALE,
+            "The header's row and column spacings do not fit together. Export it again.",
         )
     return width / height

@@ -15,6 +15,7 @@ from mandiscan.reading.dicom.geometry import Slice, grid_of
 from mandiscan.reading.dicom.instances import Instance
 from mandiscan.reading.files.sources import refusing_damage
 from mandiscan.reading.images import Volume
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 _MIN_REFORMAT_SLICES = 32  # fewer coronal or sagittal slices are views, not a volume
@@ -33,7 +34,9 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
 
     axes, flipped, to_patient_mm = _nearest_axial(grid.to_patient_mm, shape)
     if axes[0] != 0 and (missing.size or shape[0] < _MIN_REFORMAT_SLICES):
-        raise Refusal("not_axial", "These are a few coronal or sagittal views. Send the scan's axial slices.")
+        raise Refusal(
+            ErrorCode.NOT_AXIAL, "These are a few coronal or sagittal views. Send the scan's axial slices."
+        )
     dtype, to_common_scale = _common_scale(slices, layouts)
     voxels = np.empty([shape[axis] for axis in axes], dtype)
     as_stored = np.flip(voxels, flipped).transpose(np.argsort(axes))  # a view, so nothing is copied later
@@ -43,7 +46,7 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
         values = to_common_scale(index, values)
         if place in filled and not np.array_equal(as_stored[place], values):
             raise Refusal(
-                "conflicting_slices",
+                ErrorCode.CONFLICTING_SLICES,
                 "Different slices claim the same position. Send one reconstruction only.",
             )
         as_stored[place] = values

@@ -15,6 +15,7 @@ from mandiscan.reading import limits
 from mandiscan.reading.files.inflating import open_whole
 from mandiscan.reading.files.sources import File, damaged, refusing_damage, several_radiographs
 from mandiscan.reading.images import Radiograph, as_radiograph_pixels, could_be_panoramic
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 warnings.filterwarnings("ignore", module=r"PIL\b")  # about metadata that we do not use
@@ -93,7 +94,9 @@ def _describe_tiff(stream: IO[bytes], start: bytes) -> _Description:
     # OpenCV scrambles deep colour in separate planes, fails on colour of 32 bits, and inverts only 8 bits.
     if photometric == _RGB and bits > (8 if is_planar else 16):
         if page.get(_ORIENTATION, 1) != 1:
-            raise Refusal("unsupported_format", "This TIFF has an unusual layout. Save it as a grey image.")
+            raise Refusal(
+                ErrorCode.UNSUPPORTED_FORMAT, "This TIFF has an unusual layout. Save it as a grey image."
+            )
         return _Description(size, lambda data: _green_of_tiff(data, is_planar))
     if photometric == _WHITE_IS_ZERO and bits > 8:
         return _Description(size, lambda data: (pixels := _with_opencv(data)).max() - pixels)

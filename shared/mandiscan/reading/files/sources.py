@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from mandiscan.reading import limits
 from mandiscan.reading.files.formats import SIGNATURE_BYTES, Format, format_of
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 Source = str | os.PathLike[str] | bytes
@@ -44,7 +45,9 @@ def file_at(path: Path) -> File:
     try:
         return _identified(lambda: path.open("rb"), path.stat().st_size)
     except OSError as error:
-        raise Refusal("unreadable_file", f"A file or folder cannot be opened: {error.strerror}.") from None
+        raise Refusal(
+            ErrorCode.UNREADABLE_FILE, f"A file or folder cannot be opened: {error.strerror}."
+        ) from None
 
 
 def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
@@ -56,7 +59,7 @@ def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
 
 def damaged() -> Refusal:
     return Refusal(
-        "damaged_file", "A file is damaged or incomplete. Export it again and send the whole of it."
+        ErrorCode.DAMAGED_FILE, "A file is damaged or incomplete. Export it again and send the whole of it."
     )
 
 
@@ -75,7 +78,7 @@ def refusing_damage() -> Iterator[None]:
 
 def several_radiographs() -> Refusal:
     return Refusal(
-        "several_images",
+        ErrorCode.SEVERAL_IMAGES,
         "The upload holds more than one radiograph. Send each panoramic separately, and a scan as DICOM.",
     )
 
@@ -150,7 +153,7 @@ class _Listing:
     def _charge(self, count: int, size: int) -> None:
         self._count += count
         self._bytes += size
-        limits.enforce(self._count, limits.MAX_FILES, "files", "too_many_files")
+        limits.enforce(self._count, limits.MAX_FILES, "files", ErrorCode.TOO_MANY_FILES)
         limits.enforce(self._bytes, limits.MAX_BYTES, "bytes, unpacked")
 
     def _add(self, file: File, depth: int) -> None:
@@ -161,9 +164,9 @@ class _Listing:
             self.files.append(file)
 
     def _add_archive(self, opener: Callable[[], IO[bytes]], depth: int) -> None:
-        limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", "nested_too_deep")
+        limits.enforce(depth, limits.MAX_NESTING, "ZIPs inside one another", ErrorCode.NESTED_TOO_DEEP)
         self._archive_count += 1
-        limits.enforce(self._archive_count, limits.MAX_ARCHIVES, "ZIPs", "too_many_files")
+        limits.enforce(self._archive_count, limits.MAX_ARCHIVES, "ZIPs", ErrorCode.TOO_MANY_FILES)
         with refusing_damage():
             stream = self._archives.enter_context(opener())
             if depth > 1:  # a ZIP is read out of order, which a deflated member cannot be
@@ -184,15 +187,17 @@ class _Listing:
 def _check_directory(stream: IO[bytes]) -> None:
     """`ZipFile` loads a directory of any length, and has no public way to ask for that first."""
     size = zipfile._EndRecData(stream)[zipfile._ECD_SIZE]  # type: ignore[attr-defined]
-    limits.enforce(size / _DIRECTORY_BYTES_PER_FILE, limits.MAX_FILES, "files", "too_many_files")
+    limits.enforce(size / _DIRECTORY_BYTES_PER_FILE, limits.MAX_FILES, "files", ErrorCode.TOO_MANY_FILES)
 
 
 def _check_member(entry: zipfile.ZipInfo) -> None:
     if entry.flag_bits & 1:
-        raise Refusal("encrypted_archive", "The ZIP has a password. Unpack it and send the files in it.")
+        raise Refusal(
+            ErrorCode.ENCRYPTED_ARCHIVE, "The ZIP has a password. Unpack it and send the files in it."
+        )
     # Python unpacks bzip2 and LZMA members with no bound on memory, and Deflate64 not at all.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Refusal(
-            "unsupported_compression",
+            ErrorCode.UNSUPPORTED_COMPRESSION,
             "The ZIP uses an unusual compression method. Unpack it and send the files in it.",
         )
