@@ -23,7 +23,8 @@ CAPPED = """
 import json, pathlib, resource, sys, time
 import imagecodecs, psutil
 from mandiscan import Refusal
-from mandiscan.reading import read, choice, codecs, upload, volumes
+from mandiscan.reading import read, upload
+from mandiscan.reading.dicom import choice, codecs, volumes
 cap = psutil.Process().memory_info().vms + 400 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))

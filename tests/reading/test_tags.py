@@ -111,7 +111,7 @@ def test_pydicom_quotes_no_patient_data_and_the_header_needs_no_imaging_library(
     code = """
 import logging, sys
 logging.basicConfig(level=logging.DEBUG)
-from mandiscan.reading.tags import header_of
+from mandiscan.reading.dicom.tags import header_of
 import pydicom
 assert header_of(pydicom.dcmread(sys.argv[1])).patient.id.startswith("SECRET")
 import mandiscan.reading.choice
