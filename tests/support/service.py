@@ -113,7 +113,8 @@ class Clinic:
 class Service:
     def __init__(self, folder, command=MANDISCAN, **settings):
         folder.mkdir(parents=True, exist_ok=True)
-        settings = {"DATA_DIR": folder / "data", "PORT": free_port(), "WORKERS": 2} | settings
+        usual = {"DATA_DIR": folder / "data", "PORT": free_port(), "WORKERS": 2}
+        settings = usual | {"ALLOWED_ADDRESSES": "127.0.0.1"} | settings
         self.command = command
         self.data_dir = settings["DATA_DIR"]
         self.url = f"http://127.0.0.1:{settings['PORT']}"

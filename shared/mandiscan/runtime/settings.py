@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -26,6 +27,14 @@ class DicomCaller(BaseModel):
     ae_title: AeTitle
     network: IPvAnyNetwork
     clinic: ClinicName
+
+
+class AllowedAddress(BaseModel):
+    """Where clinics other than the operator's own may send. None stands for any port, or every clinic."""
+
+    network: Literal["public"] | IPvAnyNetwork
+    port: int | None = Field(None, ge=1, le=65535)
+    clinic: ClinicName | None = None
 
 
 class Settings(BaseSettings):
@@ -66,6 +75,8 @@ class Settings(BaseSettings):
     dicom_tls_ca: Path | None = None
     series_quiet_s: PositiveFloat = 5
     delivery_backoff_s: PositiveFloat = 2
+    delivery_timeout_s: PositiveFloat = 30
+    allowed_addresses: Annotated[list[AllowedAddress], NoDecode] = []
 
     @field_validator("api_key")
     @classmethod
@@ -100,6 +111,20 @@ class Settings(BaseSettings):
             title, _, rest = caller.rpartition("@")
             network, _, clinic = (part.strip() for part in rest.partition("="))
             parsed.append({"ae_title": title.strip(), "network": network, "clinic": clinic or DEFAULT_CLINIC})
+        return parsed
+
+    @field_validator("allowed_addresses", mode="before")
+    @classmethod
+    def _split_addresses(cls, rules: Any) -> Any:
+        """NETWORK[:PORT][=CLINIC], with commas between. With a port, an IPv6 network stands in brackets."""
+        if not isinstance(rules, str):
+            return rules
+        parsed = []
+        for rule in filter(str.strip, rules.split(",")):
+            place, named, clinic = (part.strip() for part in rule.partition("="))
+            with_port = re.fullmatch(r"(\[.*\]|[^:]*):(\d+)", place)
+            network, port = with_port.groups() if with_port else (place, None)
+            parsed.append({"network": network.strip("[]"), "port": port, "clinic": clinic if named else None})
         return parsed
 
     @property

@@ -1,0 +1,32 @@
+"""A limit on DICOM's packets (PDUs), for either end of an association."""
+
+import socket
+
+from pynetdicom import evt
+
+from mandiscan.runtime.settings import MB
+
+MAX_PDU_BYTES = MB  # what we ask for: each PDU costs a turn of pynetdicom's state machine
+# Some peers overshoot the length that was agreed.
+_REFUSED_PDU_BYTES = 16 * MB
+
+
+def bound_pdus(event: evt.Event) -> None:
+    """Handles EVT_CONN_OPEN. pynetdicom would read any length that a PDU states, up to 4 GB, into memory."""
+    association = event.assoc
+    link = association.dul.socket
+    assert link
+    assert link.socket
+    connection: socket.socket = link.socket
+
+    def receive(nr_bytes: int) -> bytearray:
+        if nr_bytes > (_REFUSED_PDU_BYTES if association.requestor.primitive else MAX_PDU_BYTES):
+            raise ConnectionError("PDU too long")
+        data, filled = bytearray(nr_bytes), 0
+        with memoryview(data) as view:
+            while filled < nr_bytes and (count := connection.recv_into(view[filled:])):
+                filled += count
+        del data[filled:]
+        return data
+
+    link.recv = receive  # type: ignore[method-assign]
