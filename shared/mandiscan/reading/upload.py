@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from mandiscan.reading.files.pictures import is_panoramic_sized, read_picture
-from mandiscan.reading.files.sources import File, check_one_radiograph, damaged
+from mandiscan.reading.files.sources import File, are_copies, check_one_radiograph, damaged
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
@@ -29,7 +29,22 @@ def read_upload(
     if any(file.is_dicom for file in files):
         return _read_dicom(files, kind, on_header, on_progress)
     on_header(Header())
+    if any(file.is_volume for file in files):
+        return _read_volume_file(files, kind, on_progress)
     return _read_pictures(files, kind)
+
+
+def _read_volume_file(files: Sequence[File], kind: str, on_progress: Callable[[float], None]) -> Volume:
+    from mandiscan.reading.volume_files.volumes import labels_only, read_scan_file, says_labels
+
+    scans = [file for file in files if file.is_volume and not says_labels(file)]
+    if not scans:
+        raise labels_only()
+    if kind == "panoramic":
+        raise Refusal(ErrorCode.WRONG_KIND, "This is a CT scan. Leave `kind` out, or set it to cbct.")
+    if not are_copies(scans):
+        raise Refusal(ErrorCode.SEVERAL_SCANS, "The upload holds more than one volume. Send each separately.")
+    return read_scan_file(scans[0], on_progress)
 
 
 def _read_pictures(files: Sequence[File], kind: str) -> Radiograph:
@@ -91,7 +106,7 @@ def _noting_others(image: Image, has_others: bool) -> Image:
 def _no_image(files: Sequence[File]) -> Refusal:
     if {file.format for file in files} == {"empty"}:
         return Refusal(ErrorCode.EMPTY_FILE, "The file is empty. Export it again.")
-    advice = "Send the image itself, as DICOM, PNG, JPEG, TIFF, BMP or WebP, or a ZIP of DICOM files."
+    advice = "Send the image itself, as DICOM, NIfTI, NRRD, PNG, JPEG, TIFF, BMP or WebP, or in a ZIP."
     if len(files) != 1:
         return Refusal(ErrorCode.NO_IMAGE, f"The upload holds no image. {advice}")
     names = {"pdf": "a PDF", "other_archive": "an archive, but not a ZIP"}

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from mandiscan.reading import limits
+from mandiscan.reading import axes, limits
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.instances import Instance
-from mandiscan.schemas.codes import ErrorCode, WarningCode
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.findings import Caution
 
@@ -20,8 +20,6 @@ _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _SAME_PLACE_MM = 0.01  # a seventh of the finest voxel
 _FAR_MM = 1e6  # beyond any table's travel
 _OFF_GRID = 0.3  # of a step: positions are often written with two decimals
-_MAX_TILT_DEGREES = 3  # a shear that changes a length by under 3%
-_SPACING_RANGE_MM = (0.02, 10)
 _FUNCTIONAL_GROUPS = {
     "ImagePositionPatient": "PlanePositionSequence",
     "ImageOrientationPatient": "PlaneOrientationSequence",
@@ -86,14 +84,14 @@ def grid_of(slices: Sequence[Slice]) -> Grid:
     first = slices[0]
     along_row, along_column = _directions(first)
     normal = np.cross(along_row, along_column)
-    row_mm, column_mm = _plausible(first.pixel_spacing_mm or (0, 0))
-    warnings = [] if first.orientation else [_ORIENTATION_ASSUMED]
+    row_mm, column_mm = axes.plausible(first.pixel_spacing_mm or (0, 0))
+    warnings = [] if first.orientation else [axes.ORIENTATION_ASSUMED]
 
     positions = _stated_positions(slices)
     if positions is None:
         upward = normal if normal[2] >= 0 else -normal
         positions = np.outer(_heights_mm(slices), upward) + (first.position or 0)
-        warnings += [_ORDER_ASSUMED] * (len(slices) > 1)
+        warnings += [axes.ORDER_ASSUMED] * (len(slices) > 1)
     heights_mm = positions @ normal
     places = _places(heights_mm)
     places *= _thinning(slices, places, float(np.ptp(heights_mm)))
@@ -102,14 +100,11 @@ def grid_of(slices: Sequence[Slice]) -> Grid:
             ErrorCode.MISSING_SLICES, "Half of the slices or more are missing. Send the whole series."
         )
     origin, last = positions[places.argmin()], positions[places.argmax()]
-    thickness_mm = np.clip(max(first.numbers("SliceThickness"), default=0), row_mm, _SPACING_RANGE_MM[1])
+    thickness_mm = np.clip(max(first.numbers("SliceThickness"), default=0), row_mm, axes.SPACING_RANGE_MM[1])
     step = (last - origin) / places.max() if places.any() else normal * thickness_mm
-    _plausible([step @ normal])
-    if step @ normal < np.linalg.norm(step) * np.cos(np.radians(_MAX_TILT_DEGREES)):
-        raise Refusal(
-            ErrorCode.TILTED_GANTRY,
-            "The slices are sheared by a tilted gantry. Export an untilted axial reconstruction.",
-        )
+    axes.plausible([step @ normal])
+    if step @ normal < np.linalg.norm(step) * np.cos(np.radians(axes.MAX_SHEAR_DEGREES)):
+        raise axes.sheared()
     if np.abs(positions - origin - np.outer(places, step)).max() > max(row_mm, np.linalg.norm(step)):
         raise _uneven()
 
@@ -123,15 +118,6 @@ def _directions(first: Slice) -> NDArray[np.float64]:
     if not np.allclose(directions @ directions.T, np.eye(2), atol=0.02):
         raise Refusal(ErrorCode.UNKNOWN_GEOMETRY, "The scan's orientation is not valid. Export it again.")
     return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
-
-
-def _plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
-    if not all(_SPACING_RANGE_MM[0] <= spacing <= _SPACING_RANGE_MM[1] for spacing in spacings_mm):
-        raise Refusal(
-            ErrorCode.UNKNOWN_GEOMETRY,
-            "The scan's voxel size is missing or not believable. Export all its axial slices as DICOM CT.",
-        )
-    return spacings_mm
 
 
 def _stated_positions(slices: Sequence[Slice]) -> NDArray[np.float64] | None:
@@ -154,7 +140,7 @@ def _heights_mm(slices: Sequence[Slice]) -> NDArray[np.float64]:
     locations = [tags.number(dataset, "SliceLocation") for dataset in datasets]
     if None not in locations and len(set(locations)) > 1 and slices[0].instance.frames == 1:
         return np.array(locations).clip(-_FAR_MM, _FAR_MM)
-    (step_mm,) = _plausible([_stated_step_mm(slices[0]) or 0])
+    (step_mm,) = axes.plausible([_stated_step_mm(slices[0]) or 0])
     if slices[0].instance.frames > 1:
         return np.array([item.frame * step_mm for item in slices])
     numbers = [tags.number(dataset, "InstanceNumber") for dataset in datasets]
@@ -200,13 +186,3 @@ def _uneven() -> Refusal:
     return Refusal(
         ErrorCode.UNEVEN_SLICES, "The slices are not evenly spaced. Export one reconstruction of the scan."
     )
-
-
-_ORIENTATION_ASSUMED = Caution(
-    code=WarningCode.ORIENTATION_ASSUMED,
-    detail="The scan does not state its orientation. The usual axial view was assumed: check left and right.",
-)
-_ORDER_ASSUMED = Caution(
-    code=WarningCode.SLICE_ORDER_ASSUMED,
-    detail="The slices do not state their positions. Their order and spacing were taken from other tags.",
-)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mandiscan.reading import limits
+from mandiscan.reading import axes, limits
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.brightness import bone_bright, is_shown_inverted
 from mandiscan.reading.dicom.frames import Layout, layout_of, read_frames
@@ -17,8 +17,6 @@ from mandiscan.reading.files.sources import refusing_damage
 from mandiscan.reading.images import Volume
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-
-_MIN_REFORMAT_SLICES = 32  # fewer coronal or sagittal slices are views, not a volume
 
 
 def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -> Volume:
@@ -32,14 +30,11 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
     present = np.unique(grid.places)
     missing = np.setdiff1d(np.arange(shape[0]), present)
 
-    axes, flipped, to_patient_mm = _nearest_axial(grid.to_patient_mm, shape)
-    if axes[0] != 0 and (missing.size or shape[0] < _MIN_REFORMAT_SLICES):
-        raise Refusal(
-            ErrorCode.NOT_AXIAL, "These are a few coronal or sagittal views. Send the scan's axial slices."
-        )
+    order = axes.axial_order(grid.to_patient_mm, shape)
+    if order.axes[0] != 0 and (missing.size or shape[0] < axes.MIN_REFORMAT_SLICES):
+        raise axes.not_axial()
     dtype, to_common_scale = _common_scale(slices, layouts)
-    voxels = np.empty([shape[axis] for axis in axes], dtype)
-    as_stored = np.flip(voxels, flipped).transpose(np.argsort(axes))  # a view, so nothing is copied later
+    voxels, as_stored = order.allocate(dtype)
 
     filled = set()
     for index, (place, values) in enumerate(zip(grid.places, _decoded(slices, layouts), strict=True)):
@@ -55,34 +50,14 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
     for place in missing:
         as_stored[place] = as_stored[present[np.abs(present - place).argmin()]]
 
-    between_slices, between_rows, between_columns = (
-        np.linalg.norm(to_patient_mm[:3, :3], axis=0).round(6).tolist()
-    )
     return Volume(
         voxels,
-        (between_slices, between_rows, between_columns),
-        to_patient_mm,
-        tuple(sorted((shape[0] - 1 - missing if 0 in flipped else missing).tolist())),
+        order.spacing_mm,
+        order.to_patient_mm,
+        tuple(sorted((shape[0] - 1 - missing if 0 in order.flipped else missing).tolist())),
         tags.header_of(first.dataset),
         grid.warnings,
     )
-
-
-def _nearest_axial(
-    to_patient_mm: NDArray[np.float64], shape: Sequence[int]
-) -> tuple[list[int], tuple[int, ...], NDArray[np.float64]]:
-    """The stored axes nearest to z, y and x, which of those three run backwards, and the new transform."""
-    steps = to_patient_mm[:3, :3]
-    cosines = np.abs(steps) / np.linalg.norm(steps, axis=0)
-    axes: list[int] = []
-    for patient_axis in (2, 1, 0):
-        axes.append(next(int(axis) for axis in np.argsort(-cosines[patient_axis]) if axis not in axes))
-    turned = to_patient_mm[:, [*axes, 3]]
-    flipped = tuple(axis for axis in range(3) if turned[2 - axis, axis] < 0)
-    for axis in flipped:
-        turned[:, 3] += turned[:, axis] * (shape[axes[axis]] - 1)
-        turned[:, axis] *= -1
-    return axes, flipped, turned
 
 
 def _rescale(item: Slice) -> tuple[float, float]:

@@ -16,7 +16,20 @@ if TYPE_CHECKING:
 
 OVERLAY_SUFFIX = ".overlay.png"  # our own output, which a second run must not take for a radiograph
 # A file with such a name and other content is a broken image, and should be reported.
-_IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".zip"}
+_IMAGE_SUFFIXES = {
+    ".dcm",
+    ".dicom",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".webp",
+    ".zip",
+    ".nii",
+    ".nrrd",
+}
 
 
 @dataclass(frozen=True)
@@ -114,4 +127,4 @@ def _is_input(
         from mandiscan.reading.files.pictures import is_panoramic_sized
 
         return is_panoramic_sized(file)
-    return file.format in ("picture", "zip") or path.suffix.lower() in _IMAGE_SUFFIXES
+    return file.format in ("picture", "zip", "nifti", "nrrd") or path.suffix.lower() in _IMAGE_SUFFIXES

@@ -40,6 +40,10 @@ class File:
     def is_dicom(self) -> bool:
         return self.format in ("dicom", "bare_dicom")
 
+    @property
+    def is_volume(self) -> bool:
+        return self.format in ("nifti", "nrrd")
+
 
 def file_at(path: Path) -> File:
     try:
@@ -84,9 +88,13 @@ def several_radiographs() -> Refusal:
 
 
 def check_one_radiograph(files: Sequence[File]) -> None:
-    """The same file sent twice is one."""
-    if len(files) > 1 and (len({file.size for file in files}) > 1 or len(set(map(_digest, files))) > 1):
+    if not are_copies(files):
         raise several_radiographs()
+
+
+def are_copies(files: Sequence[File]) -> bool:
+    """The same file sent twice is one."""
+    return len(files) < 2 or (len({file.size for file in files}) == 1 and len(set(map(_digest, files))) == 1)
 
 
 def _digest(file: File) -> bytes:

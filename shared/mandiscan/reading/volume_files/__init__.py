@@ -1,0 +1,1 @@
+"""NIfTI and NRRD: a whole scan in one file, with no patient's details."""
