@@ -11,12 +11,11 @@ import numpy as np
 
 from benchmarks.panoramic_changes import HARMLESS, squeezed
 from mandiscan import Refusal, analyse
+from mandiscan.analysis import examine_image
 from mandiscan.panoramic.locate import locate
-from mandiscan.panoramic.pipeline import analyse_radiograph
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
 from mandiscan.reports.panoramic_overlay import CLOSE_UP_PX, draw_overlay
-from mandiscan.schemas.header import Patient
 from mandiscan.schemas.options import Options
 from training import abdi
 
@@ -28,7 +27,7 @@ MISS_MM = 9.0  # the error of a side that was not measured
 
 def measure(pixels, **options):
     try:
-        return analyse_radiograph(Radiograph(pixels), Patient(), Options(**options))
+        return examine_image(Radiograph(pixels), Options(**options)).result
     except Refusal:
         return None
 

@@ -18,20 +18,19 @@ import pydicom
 
 from benchmarks.cbct_scans import HARDEST, KINDS, SCANS, axial, harsher_copies, insert, load_scan
 from mandiscan import Refusal, analyse
-from mandiscan.analysis import examine
+from mandiscan.analysis import examine, examine_image
 from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.features.table import tabulate
 from mandiscan.cbct.mandible.band import trace_band
 from mandiscan.cbct.mandible.lines import MIDDLE, flatten
-from mandiscan.cbct.pipeline import analyse_scan, flatten_body
+from mandiscan.cbct.pipeline import flatten_body, measure_scan
 from mandiscan.phantoms.cbct import draw_jaw
 from mandiscan.phantoms.cbct_series import write_series
-from mandiscan.schemas.header import Patient
 from mandiscan.schemas.options import Options
 
 
 def result_of(volume):
-    return analyse_scan(volume, Patient())[0]
+    return examine_image(volume).result
 
 
 def centrelines(data, scans, pictures):
@@ -54,7 +53,7 @@ def centrelines(data, scans, pictures):
             *sorted(first + step * n for n in ends),
         )
         if pictures:
-            seen = Evidence.from_bytes(analyse_scan(volume, Patient())[1])
+            seen = Evidence.from_bytes(measure_scan(volume)[1])
             frames = [cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) for frame in seen.frames()]
             for frame, line, traced in zip(frames, seen.centrelines_px, seen.traced, strict=True):
                 cv2.polylines(frame, [np.rint(line[traced]).astype(np.int32)], False, (0, 0, 255))

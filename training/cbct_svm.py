@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from mandiscan.cbct import CONTEXT_FEATURES, FEATURES_VERSION
 from mandiscan.cbct.features.table import tabulate
 from mandiscan.cbct.grid import Array
 from mandiscan.cbct.mandible.lines import SAMPLE_MM
@@ -18,6 +17,7 @@ from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.phantoms.cbct import GAIN, Lesion, Phantom, draw_jaw
 from mandiscan.phantoms.cbct_anatomy import FAINT
 from mandiscan.runtime.parallel import in_parallel
+from mandiscan.schemas.features import CONTEXT_FEATURES, FEATURES_VERSION
 
 SEEDS = range(1000, 1200)  # tests and benchmarks use seeds under 1,000
 FEATURES = ("mean", "median", *CONTEXT_FEATURES)
@@ -130,7 +130,7 @@ def build_model(jaws: list[Lines]) -> Model:
     return Model(
         name=DEFAULTS["cbct"],
         kind="cbct",
-        features_version=FEATURES_VERSION,
+        features_version=FEATURES_VERSION["cbct"],
         feature_names=FEATURES,
         threshold=THRESHOLD,
         scorer=fit(jaws),

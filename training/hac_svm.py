@@ -2,7 +2,7 @@
 
     python -m training.hac_svm
 
-Run it again whenever `panoramic.FEATURES_VERSION` changes.
+Run it again whenever the tracing changes.
 """
 
 import csv
@@ -16,12 +16,11 @@ from mandiscan.classifiers.catalogue import SHIPPED_FOLDER
 from mandiscan.cohorts.evaluation import Tuning, train
 from mandiscan.cohorts.loading import load_cohort
 from mandiscan.cohorts.summary import describe_training
-from mandiscan.panoramic.pipeline import analyse_radiograph
+from mandiscan.panoramic.pipeline import measure_radiograph
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
 from mandiscan.runtime.parallel import in_parallel
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.header import Patient
 from mandiscan.schemas.options import Options
 
 NAME = "hac-svm-simulated"
@@ -47,7 +46,7 @@ def measure(jaw: tuple[int, float]) -> dict[str, float] | None:
     unevenness_mm = min(np.exp(rng.uniform(*np.log(UNEVENNESS_MM))), width_mm / 5)
     phantom = draw_panoramic(width_mm, seed=seed, mm_per_px=MM_PER_PX, unevenness_mm=unevenness_mm)
     try:
-        result = analyse_radiograph(Radiograph(phantom.pixels), Patient(), Options(mm_per_px=MM_PER_PX))
+        result = measure_radiograph(Radiograph(phantom.pixels), Options(mm_per_px=MM_PER_PX))
     except Refusal:
         return None
     return result.features.model_dump()

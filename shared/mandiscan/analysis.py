@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mandiscan.classifiers.catalogue import find_model
+from mandiscan.classifiers.catalogue import find_model, fit_for_use
+from mandiscan.judging.judge import judge
 from mandiscan.reading import Source, read
 from mandiscan.reading.files.sources import as_sources
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Kind, Options, Unit
-from mandiscan.schemas.results import Result
+from mandiscan.schemas.results import Findings, Result
 
 if TYPE_CHECKING:
     from mandiscan.classifiers.model import Model
@@ -35,7 +36,7 @@ def examine(
     on_header: Callable[[Header], None] = lambda header: None,
     on_progress: Callable[[str, float], None] = lambda stage, share: None,
 ) -> Examination:
-    """Read, measure and classify one panoramic or one scan, or raise `Refusal`.
+    """Read, measure and judge one panoramic or one scan, or raise `Refusal`.
 
     `units` are the clinic's saved calibrations. `models` gives the classifier for a kind and
     `options.model`; None stands for the published cut-offs. `on_header` hears whose images these are
@@ -47,22 +48,34 @@ def examine(
         on_header=lambda header: on_header(header.overridden_by(options)),
         on_progress=lambda share: on_progress("reading", share),
     )
-    header = image.header.overridden_by(options)
     on_progress("measuring", 0)
+    return examine_image(
+        image, options, units=units, models=models, on_progress=lambda share: on_progress("measuring", share)
+    )
+
+
+def examine_image(
+    image: Radiograph | Volume,
+    options: Options = Options(),  # noqa: B008 (it is frozen)
+    *,
+    units: Sequence[Unit] = (),
+    models: "Callable[[Kind, str | None], Model | None]" = find_model,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Examination:
+    """Measure, then judge, an image that has been read."""
+    header = image.header.overridden_by(options)
+    chosen = models("cbct" if isinstance(image, Volume) else "panoramic", options.model)
+    findings: Findings
     # Each kind imports its own code: a panoramic should not pay for SciPy.
     if isinstance(image, Volume):
-        from mandiscan.cbct.pipeline import analyse_scan
+        from mandiscan.cbct.pipeline import measure_scan
 
-        model = models("cbct", options.model)
-        result, evidence = analyse_scan(
-            image, header.patient, model, on_progress=lambda share: on_progress("measuring", share)
-        )
-        return Examination(result, header, image, evidence)
+        findings, evidence = measure_scan(image, fit_for_use(chosen)[0], on_progress=on_progress)
+    else:
+        from mandiscan.panoramic.pipeline import measure_radiograph
 
-    from mandiscan.panoramic.pipeline import analyse_radiograph
-
-    model = models("panoramic", options.model)
-    return Examination(analyse_radiograph(image, header.patient, options, units, model), header, image)
+        findings, evidence = measure_radiograph(image, options, units), None
+    return Examination(judge(findings, header.patient, chosen, header.sources), header, image, evidence)
 
 
 def analyse(source: Source | Sequence[Source], /, **options: Any) -> Result:

@@ -13,9 +13,10 @@ from sklearn.metrics import roc_auc_score
 from mandiscan import Refusal, analyse
 from mandiscan.cbct import PAPER_FEATURES
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.cbct.pipeline import analyse_scan, line_table
+from mandiscan.cbct.pipeline import line_table, measure_scan
 from mandiscan.classifiers.catalogue import built_in_model
 from mandiscan.cohorts.fitting import fit_svm
+from mandiscan.judging.judge import judge
 from mandiscan.phantoms.cbct import Lesion, draw_jaw, write_sample
 from mandiscan.schemas.header import Patient
 from training import cbct_svm
@@ -29,7 +30,7 @@ def jaw(*lesions, seed=0, voxel_mm=0.8, **more):
 
 
 def result_of(volume, model=None, **changes):
-    return analyse_scan(replace(volume, **changes), Patient(), model)[0]
+    return judge(measure_scan(replace(volume, **changes), model)[0], Patient(), model)
 
 
 def findings(result):
@@ -199,7 +200,7 @@ def test_a_model_gets_the_features_that_it_names():
         "threshold": 0.6,
     }
     model = built_in_model("cbct", None).model_copy(update=own)
-    result, evidence = analyse_scan(phantom.volume, Patient(), model)
+    result, evidence = measure_scan(phantom.volume, model)
     scores = Evidence.from_bytes(evidence).scores
     assert result.diagnosis.model.name == "own"
     assert scores[np.isfinite(scores)] == pytest.approx(model.scores(table.columns(names)))
@@ -208,7 +209,7 @@ def test_a_model_gets_the_features_that_it_names():
 
 def test_progress_only_rises():
     shares = []
-    analyse_scan(jaw().volume, Patient(), on_progress=shares.append)
+    measure_scan(jaw().volume, on_progress=shares.append)
     assert shares == sorted(shares)
     assert (len(set(shares)) > 20, shares[-1]) == (True, 1)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mandiscan import analyse, panoramic
+from mandiscan import analyse
 from mandiscan.classifiers.model import MAX_MODEL_BYTES
 from mandiscan.clinics import models
 from mandiscan.schemas.errors import Refusal
@@ -149,10 +149,14 @@ def test_a_clinic_keeps_a_limited_number(clinic, model):
     assert problem(upload(clinic, model)) == (409, "too_many_models")
 
 
-def test_after_the_features_change_the_active_model_is_refused_not_replaced(clinic, model):
-    old = model.model_copy(update={"features_version": panoramic.FEATURES_VERSION - 1})
+def test_a_model_whose_features_are_gone_is_listed_and_the_default_judges(clinic, model):
+    old = model.model_copy(update={"feature_names": ("mean", "variance", "skewness", "retired")})
     models.add(clinic.store, clinic.name, "operator", old)
     clinic.store.redis.hset(f"models:v1:{clinic.name}:active", "panoramic", "own")
-    assert "Train it again" in clinic.client().get("/v1/models/own").json()["unusable"]
+    listed = clinic.client().get("/v1/models/own").json()
+    assert listed["needs_retraining"]
+    assert "(retired). Train it again" in listed["unusable"]
     assert problem(clinic.client().post("/v1/models/own/activate")) == (422, "model_incompatible")
-    assert clinic.analyse(panoramic_dicom(2, 7, 0.16))["error"]["code"] == "model_incompatible"
+    result = clinic.analyse(panoramic_dicom(2, 7, 0.16))["result"]
+    assert (result["diagnosis"]["model"]["name"], result["diagnosis"]["refer"]) == ("cutoffs", True)
+    assert "model_needs_retraining" in [warning["code"] for warning in result["warnings"]]

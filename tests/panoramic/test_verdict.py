@@ -3,22 +3,21 @@ import pytest
 from mandiscan.panoramic.verdict import panoramic_verdict, patient_cautions
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import Scale, Width
-from mandiscan.schemas.results.panoramic import Moments, Side, Sides
+from mandiscan.schemas.results.panoramic import Moments, PanoramicFindings, Side, Sides
 
 
 def verdict(right, left=None, *, margin=0.3, source="dicom", age=67, **flaws):
     left = left or right
     mm = (right + left) / 2
     sides = Sides(right=Side.model_construct(mcw_mm=right, **flaws), left=Side.model_construct(mcw_mm=left))
-    return panoramic_verdict(
-        Width(mm=mm, interval_mm=(mm - margin, mm + margin)),
-        Moments(mean=mm, variance=0.04, skewness=0, kurtosis=0),
-        sides,
-        Scale(mm_per_px=0.08, source=source),
-        Patient(age=age),
-        "edges",
-        None,
+    findings = PanoramicFindings.model_construct(
+        mcw=Width(mm=mm, interval_mm=(mm - margin, mm + margin)),
+        features=Moments(mean=mm, variance=0.04, skewness=0, kurtosis=0),
+        sides=sides,
+        scale=Scale(mm_per_px=0.08, source=source),
+        method="edges",
     )
+    return panoramic_verdict(findings, Patient(age=age), None)
 
 
 @pytest.mark.parametrize(

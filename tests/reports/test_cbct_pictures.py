@@ -7,18 +7,18 @@ import cv2
 import numpy as np
 import pytest
 
+from mandiscan.analysis import examine_image
 from mandiscan.cbct import PAPER_FEATURES, evidence
-from mandiscan.cbct.pipeline import analyse_scan
 from mandiscan.phantoms.cbct import Lesion, draw_jaw
 from mandiscan.reports.cbct_lines import write_lines
 from mandiscan.reports.cbct_overlay import REGION, SLICE_BOX, draw_overlay
 from mandiscan.reports.cbct_viewer import describe_viewer, draw_arches, draw_slices
-from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.cbct import Viewer
 
 
 def analysed(*lesions):
-    return analyse_scan(draw_jaw(voxel_mm=0.8, lesions=lesions).volume, Patient())[::-1]
+    seen = examine_image(draw_jaw(voxel_mm=0.8, lesions=lesions).volume)
+    return seen.evidence, seen.result
 
 
 @pytest.fixture(scope="module")

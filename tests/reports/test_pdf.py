@@ -1,14 +1,12 @@
 import subprocess
 import unicodedata
 from functools import partial
-from typing import get_args
 
 import pytest
 import typst
 
 from mandiscan.reports.pdf import render_pdf
 from mandiscan.schemas.results.findings import NOTICE
-from mandiscan.schemas.results.panoramic import Label
 from tests.support.instances import pdf_text
 from tests.support.outside import program
 from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject
@@ -40,10 +38,10 @@ def test_a_panoramic_report_says_what_a_physician_needs():
     assert b"160    90" in subprocess.check_output([program("pdfimages"), "-list", "-"], input=pdf)
 
 
-@pytest.mark.parametrize("label", get_args(Label))
-def test_only_a_referral_says_refer(label):
-    text = words(render_pdf(subject(panoramic_result(label)), OVERLAY))
-    assert ("Refer for" in text) == (label == "low_bmd_suspected")
+@pytest.mark.parametrize("mm", [2.4, 3.5, 4.5])
+def test_only_a_referral_says_refer(mm):
+    text = words(render_pdf(subject(panoramic_result(mm=mm)), OVERLAY))
+    assert ("Refer for" in text) == (mm < 3)
 
 
 def test_a_crowded_scan_report_stays_on_one_page():

@@ -5,21 +5,23 @@ from datetime import UTC, datetime
 import cv2
 import numpy as np
 
+from mandiscan.judging.judge import judge
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import Header, Patient, Study
-from mandiscan.schemas.results.cbct import CbctResult
+from mandiscan.schemas.results.cbct import CbctFindings
 from mandiscan.schemas.results.findings import Failure
-from mandiscan.schemas.results.panoramic import PanoramicResult
+from mandiscan.schemas.results.panoramic import PanoramicFindings
 
 OVERLAY = cv2.imencode(".png", np.random.default_rng(0).integers(0, 255, (90, 160, 3), np.uint8))[1].tobytes()
 SCALE = {"mm_per_px": 0.1, "source": "dicom", "detail": "From the file's own calibration."}
 MODEL = {"name": "cutoffs", "trained_on": "Published limits"}
+PATIENT = Patient(age=67, sex="F")
 REFUSAL = Failure(code="border_not_visible", detail="The jaw's lower border is cut off.")
 
 
-def panoramic_result(label="low_bmd_suspected", warnings=()):
+def panoramic_result(warnings=(), patient=PATIENT, mm=2.41):
     side = {
-        "mcw_mm": 2.41,
+        "mcw_mm": mm,
         "mcw_px": 24.1,
         "site": (800, 1000),
         "lower_margin": [(790, 1000), (800, 1000)],
@@ -28,16 +30,16 @@ def panoramic_result(label="low_bmd_suspected", warnings=()):
         "kept": [False, True],
         "hac": {"k": 2, "kept": 1, "total": 2},
     }
-    return PanoramicResult(
+    findings = PanoramicFindings(
         size_px=(2320, 1120),
         method="edges",
         scale=SCALE,
-        mcw={"mm": 2.41, "interval_mm": (2.1, 2.7)},
+        mcw={"mm": mm, "interval_mm": (round(mm - 0.31, 2), round(mm + 0.29, 2))},
         sides={"right": side, "left": None},
-        features={"mean": 2.41, "variance": 0.04, "skewness": 1 / 3, "kurtosis": -1e-7 / 3},
-        diagnosis={"label": label, "refer": label == "low_bmd_suspected", "summary": "Thin.", "model": MODEL},
+        features={"mean": mm, "variance": 0.04, "skewness": 1 / 3, "kurtosis": -1e-7 / 3},
         warnings=[{"code": "warning", "detail": detail} for detail in warnings],
     )
+    return judge(findings, patient)
 
 
 def scan_result(regions=2, warnings=()):
@@ -57,8 +59,8 @@ def scan_result(regions=2, warnings=()):
         "enough": True,
         "detail": "All of it.",
     }
-    statistics = CbctResult.model_fields["features"].annotation.model_fields
-    return CbctResult(
+    statistics = CbctFindings.model_fields["features"].annotation.model_fields
+    findings = CbctFindings(
         scale=SCALE,
         slices_analysed=41,
         features=dict.fromkeys(statistics, 0.5),
@@ -66,14 +68,10 @@ def scan_result(regions=2, warnings=()):
         mcw=None,
         coverage=coverage,
         cortex_share=0.3,
-        diagnosis={
-            "label": "bone_changes_suspected" if regions else "no_bone_changes",
-            "refer": bool(regions),
-            "summary": "Regions to review.",
-            "model": MODEL | {"score": 0.93},
-        },
+        marked_by=MODEL | {"score": 0.93},
         warnings=[{"code": "warning", "detail": detail} for detail in warnings],
     )
+    return judge(findings, PATIENT)
 
 
 def subject(result, *, id="a1", name="Doe^Jane", patient_id="P1", **more):

@@ -1,4 +1,4 @@
-"""From a volume to its result, by the steps of the Ege University paper."""
+"""From a volume to its findings, by the steps of the Ege University paper."""
 
 from collections.abc import Callable
 
@@ -6,34 +6,32 @@ import numpy as np
 
 from mandiscan.cbct import PAPER_FEATURES
 from mandiscan.cbct.cortex import COARSEST_MM, cortex_share, cortical_width
+from mandiscan.cbct.coverage import coverage_cautions, measure_coverage
 from mandiscan.cbct.features.table import LineTable, tabulate
 from mandiscan.cbct.gather import gather_evidence
 from mandiscan.cbct.mandible.body import Body, follow_body
 from mandiscan.cbct.mandible.locate import locate_body
 from mandiscan.cbct.mandible.upright import set_upright
 from mandiscan.cbct.regions import find_regions
-from mandiscan.cbct.verdict import cautions, diagnose, measure_coverage
 from mandiscan.classifiers.catalogue import built_in_model
 from mandiscan.classifiers.model import Model
 from mandiscan.reading.images import Volume
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.header import Patient
-from mandiscan.schemas.results.cbct import CbctResult, LineStatistics
+from mandiscan.schemas.results.cbct import CbctFindings, LineStatistics
 from mandiscan.schemas.results.findings import Caution, Scale
 
 COARSEST_PIXEL_MM = 1.3  # a cortical plate is 2 mm thick
 FIELD_MM = (20, 800)  # a slice's side: less holds no jaw, and no scanner's bore is wider
 
 
-def analyse_scan(
+def measure_scan(
     volume: Volume,
-    patient: Patient,
     model: Model | None = None,
     *,
     on_progress: Callable[[float], None] = lambda share: None,
-) -> tuple[CbctResult, bytes]:
-    """The result, and the evidence that its reports are drawn from. Raises `Refusal`."""
+) -> tuple[CbctFindings, bytes]:
+    """The findings, and the evidence that their reports are drawn from. Raises `Refusal`."""
     model = model or built_in_model("cbct", None)
     assert model is not None  # only panoramics have cut-offs
     body = flatten_body(volume, on_progress)
@@ -47,7 +45,7 @@ def analyse_scan(
     slabs = np.nonzero(table.judged.any(axis=1))[0]
     examined = range(slabs[0], slabs[-1] + 1)
     mcw = cortical_width(body, table)
-    warnings = [*body.grid.volume.warnings, *cautions(body, coverage, patient)]
+    warnings = [*body.grid.volume.warnings, *coverage_cautions(body, coverage)]
     if mcw is None:
         detail = (
             f"The cortical width was not measured. That needs voxels of {COARSEST_MM} mm or less, and the "
@@ -56,20 +54,21 @@ def analyse_scan(
         warnings.append(Caution(code=WarningCode.MCW_NOT_MEASURED, detail=detail))
     means = table.columns(PAPER_FEATURES).mean(axis=0, dtype=float).round(4)
     used = model.used(regions[0].score if regions else _background_score(scores, model.threshold))
-    result = CbctResult(
+    findings = CbctFindings(
         scale=Scale(mm_per_px=volume.spacing_mm[1], source="dicom", detail="From the scan's voxel size."),
         slices_analysed=len(examined) * body.grid.per_slab,
+        complete=not volume.missing_slices,
         coverage=coverage,
         features=LineStatistics(**dict(zip(PAPER_FEATURES, means.tolist(), strict=True))),
         regions=regions,
+        marked_by=used,
         mcw=mcw,
         cortex_share=round(cortex_share(body), 3),
-        diagnosis=diagnose(regions, coverage, not volume.missing_slices, used),
         warnings=warnings,
     )
     evidence = gather_evidence(body, table, examined, scores, model.threshold, found).to_bytes()
     on_progress(1)
-    return result, evidence
+    return findings, evidence
 
 
 def line_table(volume: Volume) -> LineTable:

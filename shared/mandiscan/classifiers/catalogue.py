@@ -5,9 +5,10 @@ from os.path import isfile
 from pathlib import Path
 
 from mandiscan.classifiers.model import Model, load_model
-from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
+from mandiscan.schemas.results.findings import Caution
 
 SHIPPED_FOLDER = Path(__file__).with_name("models")
 CUTOFFS = "cutoffs"  # the published limits of width: a rule, with no file
@@ -34,6 +35,14 @@ def built_in_model(kind: Kind, name: str | None) -> Model | None:
         raise Refusal(ErrorCode.MODEL_NOT_FOUND, f"There is no model of that name. Built in: {choices}.")
     check_kind(name, BUILT_IN[name], kind)
     return None if name == CUTOFFS else _shipped(name)
+
+
+def fit_for_use(model: Model | None) -> tuple[Model | None, list[Caution]]:
+    """The model itself; or the default and a warning, if an upgrade has taken away its features."""
+    if model is None or not model.retraining_reason:
+        return model, []
+    detail = f"The model {model.name} must be trained again for this release, so the default was used."
+    return built_in_model(model.kind, None), [Caution(code=WarningCode.MODEL_NEEDS_RETRAINING, detail=detail)]
 
 
 def check_kind(name: str, made_for: Kind, kind: Kind) -> None:

@@ -1,20 +1,20 @@
 """The model file: JSON that holds only numbers and words, so loading one can run no code."""
 
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from numpy.typing import ArrayLike
 from pydantic import Field, ValidationError, model_validator
 
-from mandiscan import cbct, panoramic
 from mandiscan.classifiers.card import Card, Line
 from mandiscan.classifiers.scorer import MAX_FEATURES, Floats, Scorer, Stored
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.features import FEATURES_VERSION, MEANING_SINCE
 from mandiscan.schemas.options import Kind
 from mandiscan.schemas.results.findings import ModelUsed
-from mandiscan.schemas.results.panoramic import Moments
 
 MAX_MODEL_BYTES = 4 * 2**20  # several times the largest file that `mandiscan train` writes
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"  # no dot and no slash: a name is never a path
@@ -28,9 +28,19 @@ def is_name(text: str) -> bool:
 
 def measured_features(kind: Kind) -> tuple[int, tuple[str, ...]]:
     """The version and the names of the features that this release measures."""
-    if kind == "cbct":
-        return cbct.FEATURES_VERSION, cbct.FEATURE_NAMES
-    return panoramic.FEATURES_VERSION, tuple(Moments.model_fields)
+    return FEATURES_VERSION[kind], tuple(MEANING_SINCE[kind])
+
+
+def retraining_reason(kind: Kind, version: int, names: tuple[str, ...]) -> str | None:
+    """Why this release cannot use a model that was trained on these features. None if it can."""
+    since = MEANING_SINCE[kind]
+    if not 1 <= version <= FEATURES_VERSION[kind]:
+        reason = f"version {version} of the {kind} features, which this release does not know"
+    elif gone := [name for name in names if name not in since or since[name] > version]:
+        reason = f"{kind} features that this release does not measure ({', '.join(gone)[:200]})"
+    else:
+        return None
+    return f"The model was made for {reason}. Train it again from its cohort."
 
 
 class Model(Stored):
@@ -51,6 +61,10 @@ class Model(Stored):
             raise ValueError("feature_names must name each of the scorer's features once")
         return self
 
+    @property
+    def retraining_reason(self) -> str | None:
+        return retraining_reason(self.kind, self.features_version, self.feature_names)
+
     def scores(self, features: ArrayLike) -> Floats:
         """From (n, d) features, in the order of `feature_names`, to (n,) scores in 0..1."""
         return self.scorer.scores(features)
@@ -65,18 +79,27 @@ class Model(Stored):
             threshold=round(self.threshold, 4),
         )
 
-    def save(self, path: Path) -> None:
-        path.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode() + b"\n"
+
+    def digest(self) -> str:
+        """The SHA-256 of its file."""
+        return sha256(self.to_bytes()).hexdigest()
+
+    def save(self, path: Path | str) -> None:
+        Path(path).write_bytes(self.to_bytes())
 
 
 def parse_model(data: bytes) -> Model:
-    """The model in a file's bytes. Raises `Refusal` unless this release can use it."""
+    """The model in a file's bytes. Raises `Refusal` unless this or an earlier release could have made it."""
     check_size(len(data))
     try:
         model = Model.model_validate_json(data, strict=True)
     except ValidationError as error:
         raise _invalid(error) from None
-    check_features(model.kind, model.features_version, model.feature_names)
+    is_earlier = 1 <= model.features_version < FEATURES_VERSION[model.kind]
+    if not is_earlier and (reason := model.retraining_reason):
+        raise Refusal(ErrorCode.MODEL_INCOMPATIBLE, reason)
     return model
 
 
@@ -93,22 +116,6 @@ def load_model(path: Path) -> Model:
 def check_size(size_bytes: int) -> None:
     if size_bytes > MAX_MODEL_BYTES:
         raise Refusal(ErrorCode.MODEL_TOO_LARGE, f"A model file may hold at most {MAX_MODEL_BYTES >> 20} MB.")
-
-
-def check_features(kind: Kind, version: int, names: tuple[str, ...]) -> None:
-    """Refuse a model that was made for features other than those that this release measures."""
-    current_version, current_names = measured_features(kind)
-    if version != current_version:
-        reason = (
-            f"version {version} of the {kind} features, and this release measures version {current_version}"
-        )
-    elif unknown := [name for name in names if name not in current_names]:
-        reason = f"{kind} features that this release does not measure ({', '.join(unknown)[:200]})"
-    else:
-        return
-    raise Refusal(
-        ErrorCode.MODEL_INCOMPATIBLE, f"The model was made for {reason}. Train it again from its cohort."
-    )
 
 
 def _invalid(error: ValidationError) -> Refusal:

@@ -8,7 +8,7 @@ from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.classifiers.card import Card
 from mandiscan.classifiers.catalogue import BUILT_IN, DEFAULTS, built_in_model, check_kind
-from mandiscan.classifiers.model import Model, check_features, is_name, parse_model
+from mandiscan.classifiers.model import Model, is_name, retraining_reason
 from mandiscan.clinics import audit
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -28,7 +28,10 @@ class ModelInfo(BaseModel):
     feature_names: tuple[str, ...] = ()
     threshold: float | None = None
     card: Card | None = Field(None, description="Null for `cutoffs`, which are published limits of width.")
-    unusable: str | None = Field(None, description="Why this release refuses the model, if it does.")
+    needs_retraining: bool = Field(
+        False, description="Its features are gone. The default judges in its place."
+    )
+    unusable: str | None = Field(None, description="Why it needs retraining, if it does.")
 
 
 def choose(store: Store, clinic: str, kind: Kind, name: str | None) -> Model | None:
@@ -118,7 +121,7 @@ def remove(store: Store, clinic: str, actor: str, name: str) -> None:
 
 @lru_cache(maxsize=8)
 def _parse(text: str) -> Model:
-    return parse_model(text.encode())
+    return Model.model_validate_json(text)
 
 
 def _info(model: Model) -> ModelInfo:
@@ -134,10 +137,8 @@ def _with_state(info: ModelInfo, active: dict[Kind, str]) -> ModelInfo:
     info.built_in = info.name in BUILT_IN
     info.active = info.name == (DEFAULTS | active)[info.kind]
     if info.features_version is not None:
-        try:
-            check_features(info.kind, info.features_version, info.feature_names)
-        except Refusal as refusal:  # it was uploaded to an earlier release
-            info.unusable = refusal.detail
+        info.unusable = retraining_reason(info.kind, info.features_version, info.feature_names)
+        info.needs_retraining = bool(info.unusable)
     return info
 
 

@@ -1,8 +1,7 @@
-"""From a radiograph to its result: locate the jaw, trace each side, cluster the widths, give the verdict."""
+"""From a radiograph to its findings: locate the jaw, trace each side, cluster the widths."""
 
 from collections.abc import Sequence
 from math import hypot
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,30 +12,22 @@ from mandiscan.panoramic.locate import Located, locate
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
 from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
-from mandiscan.panoramic.verdict import MAX_SIDE_DIFFERENCE_MM, panoramic_verdict, patient_cautions
+from mandiscan.panoramic.verdict import MAX_SIDE_DIFFERENCE_MM
 from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.header import Patient
 from mandiscan.schemas.options import Options, Unit
 from mandiscan.schemas.results.findings import Caution, SideName, Width
-from mandiscan.schemas.results.panoramic import Hac, Moments, PanoramicResult, Side, Sides
-
-if TYPE_CHECKING:
-    from mandiscan.classifiers.model import Model
+from mandiscan.schemas.results.panoramic import Hac, Moments, PanoramicFindings, Side, Sides
 
 # Set on the accuracy benchmark's readings. These cover all of them; a tenth less covers under 95%.
 DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 0.85
 USUAL_SIZES = (0.78, 1.22)
 
 
-def analyse_radiograph(
-    radiograph: Radiograph,
-    patient: Patient,
-    options: Options,
-    units: Sequence[Unit] = (),
-    model: "Model | None" = None,
-) -> PanoramicResult:
+def measure_radiograph(
+    radiograph: Radiograph, options: Options, units: Sequence[Unit] = ()
+) -> PanoramicFindings:
     """Raises `Refusal` if this is no panoramic, or if neither side can be measured."""
     pixels, stretch = _square_pixels(radiograph)
     located = locate(pixels)
@@ -55,20 +46,17 @@ def analyse_radiograph(
     found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, stretch) for name in cortices}
     sides = Sides(right=found.get("right"), left=found.get("left"))
     mcw = _with_interval(features.mean, scale, list(cortices.values()))
-    shown = scale.public()
-    return PanoramicResult(
+    return PanoramicFindings(
         size_px=(radiograph.pixels.shape[1], radiograph.pixels.shape[0]),
         method=options.method,
-        scale=shown,
+        scale=scale.public(),
         mcw=mcw,
         sides=sides,
         features=features,
-        diagnosis=panoramic_verdict(mcw, features, sides, shown, patient, options.method, model),
         warnings=[
             *radiograph.warnings,
             *lost,
             *_image_cautions(located, scale, sides),
-            *patient_cautions(patient),
         ],
     )
 

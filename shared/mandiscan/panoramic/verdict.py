@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from mandiscan.panoramic.cutoffs import CUTOFFS_USED, NORMAL_ABOVE_MM, REFER_BELOW_MM
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
-from mandiscan.schemas.results.findings import Caution, Scale, Width
-from mandiscan.schemas.results.panoramic import Label, Moments, PanoramicDiagnosis, Sides
+from mandiscan.schemas.results.findings import Caution
+from mandiscan.schemas.results.panoramic import Label, Moments, PanoramicDiagnosis, PanoramicFindings
 
 if TYPE_CHECKING:
     from mandiscan.classifiers.model import Model
@@ -17,15 +17,11 @@ NOT_RULED_OUT = "This does not rule out osteoporosis: width alone misses about h
 
 
 def panoramic_verdict(
-    mcw: Width,
-    features: Moments,
-    sides: Sides,
-    scale: Scale,
-    patient: Patient,
-    method: str,
-    model: "Model | None",
+    findings: PanoramicFindings, patient: Patient, model: "Model | None"
 ) -> PanoramicDiagnosis:
     """Apply the cut-offs, or `model`, unless something makes the width unfit to judge by."""
+    mcw, features, sides = findings.mcw, findings.features, findings.sides
+    scale, method = findings.scale, findings.method
     score = _score(model, features, mcw.mm) if model and method != "paper" else None
 
     def refers(width_mm: float) -> bool:
@@ -50,15 +46,16 @@ def panoramic_verdict(
             "inconclusive",
             "The paper's segmentation is too inexact to judge by. The default method would settle it.",
         )
+    sides_differ = max(widths_mm) - min(widths_mm) > MAX_SIDE_DIFFERENCE_MM
+    margin_in_doubt = any(side.in_doubt for side in sides.measured().values())
     if scale.estimated and len({refers(width_mm) for width_mm in (mcw.mm, *mcw.interval_mm)}) > 1:
-        return verdict(
-            "inconclusive",
-            f"The scale is estimated, and the interval spans {limit}. "
-            "The unit's pixel size and magnification would settle it.",
+        remedy = (
+            "A margin is in doubt too, so a known scale may not be enough: DXA would settle it."
+            if sides_differ or margin_in_doubt
+            else "The unit's pixel size and magnification would settle it."
         )
-    if max(widths_mm) - min(widths_mm) > MAX_SIDE_DIFFERENCE_MM and min(widths_mm) < REFER_BELOW_MM <= max(
-        widths_mm
-    ):
+        return verdict("inconclusive", f"The scale is estimated, and the interval spans {limit}. {remedy}")
+    if sides_differ and min(widths_mm) < REFER_BELOW_MM <= max(widths_mm):
         return verdict(
             "inconclusive",
             f"The sides differ by more than {MAX_SIDE_DIFFERENCE_MM:g} mm and fall on either side of "
@@ -68,7 +65,7 @@ def panoramic_verdict(
     if refers(mcw.mm) and (len(traced_mm) == len(widths_mm) or any(map(refers, traced_mm))):
         finding = f"Its score reaches {limit}" if model else f"That is below {limit}"
         return verdict("low_bmd_suspected", f"{finding}: low bone density is suspected. Refer for DXA.")
-    if any(side.in_doubt for side in sides.measured().values()):
+    if margin_in_doubt:
         return verdict(
             "inconclusive",
             "Its inner margin is too eroded or indistinct to trust that width, and erosion is itself a sign "
@@ -79,9 +76,10 @@ def panoramic_verdict(
         return verdict(
             "no_thinning", f"{below_threshold}Above {NORMAL_ABOVE_MM:g} mm it is not thinned. {NOT_RULED_OUT}"
         )
-    return verdict(
-        "intermediate", f"{below_threshold}That is no reason to refer on width alone. {NOT_RULED_OUT}"
-    )
+    meaning = "That is no reason to refer on width alone."
+    if mcw.mm > NORMAL_ABOVE_MM:
+        meaning += f" The scale is estimated, so the true width may still be under {NORMAL_ABOVE_MM:g} mm."
+    return verdict("intermediate", f"{below_threshold}{meaning} {NOT_RULED_OUT}")
 
 
 def _score(model: "Model", features: Moments, width_mm: float) -> float:

@@ -70,6 +70,7 @@ class ErrorCode(StrEnum):
     COHORT_TOO_LARGE = auto()
     COHORT_TOO_SMALL = auto()
     COHORT_ONE_CLASS = auto()
+    OUTCOME_MISSING = auto()
     REGION_COVERED = auto()
     REGION_OUTSIDE_JAW = auto()
 
@@ -129,6 +130,9 @@ class WarningCode(StrEnum):
     YOUNG_PATIENT = auto()
     MALE_PATIENT = auto()
     ANTIRESORPTIVE = auto()
+
+    # The classifier
+    MODEL_NEEDS_RETRAINING = auto()
 
     # A panoramic radiograph
     ONE_SIDE_ONLY = auto()

@@ -7,10 +7,12 @@ from mandiscan.schemas.options import Options, Sex
 
 class Patient(BaseModel):
     id: str | None = None
+    issuer: str | None = Field(None, description="Who gave the ID. A patient is an issuer and an ID.")
     name: str | None = Field(None, description="As DICOM writes it: Family^Given.")
     birth_date: str | None = Field(None, description="YYYY-MM-DD.")
     age: float | None = Field(None, description="In years, at the time of the study.")
     sex: Sex | None = None
+    weight_kg: float | None = None
     antiresorptive: bool | None = None
 
 
@@ -25,18 +27,30 @@ class Study(BaseModel):
     model: str | None = None
 
 
+class SourceSeries(BaseModel):
+    """DICOM instances of one series and one SOP class."""
+
+    study_uid: str
+    series_uid: str
+    sop_class_uid: str
+    instance_uids: list[str]
+
+
 class Header(BaseModel):
     """What the files say of themselves. Empty for pictures that are not DICOM."""
 
     patient: Patient = Field(default_factory=Patient)
     study: Study = Field(default_factory=Study)
+    sources: list[SourceSeries] = Field([], description="The instances analysed.")
 
     def overridden_by(self, options: Options) -> "Header":
         stated = {
             "id": options.patient_id,
+            "issuer": options.patient_issuer,
             "name": options.patient_name,
             "age": options.age,
             "sex": options.sex,
+            "weight_kg": options.weight_kg,
             "antiresorptive": options.antiresorptive,
         }
         known = {name: value for name, value in stated.items() if value is not None}

@@ -26,6 +26,8 @@ def _sex_letter(value: Any) -> Any:
 _COMMA = BeforeValidator(_decimal_point)
 Spacing = Annotated[float, Field(ge=0.01, le=2), _COMMA]
 Magnification = Annotated[float, Field(ge=1, le=2), _COMMA]
+WEIGHTS_KG = (10, 350)  # outside them lie placeholders, and weights in grams
+WeightKg = Annotated[float, Field(ge=WEIGHTS_KG[0], le=WEIGHTS_KG[1]), _COMMA]
 Sex = Annotated[Literal["F", "M", "O"], BeforeValidator(_sex_letter)]
 # 64 characters is the limit of DICOM's LO and PN, where these end up; a backslash would split the value.
 Text = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x1f\x7f\\]*$")]
@@ -84,9 +86,11 @@ class Options(Calibration):
         description="How the cortex is found. `paper` is for reproducing the paper: it gives no verdict.",
     )
     patient_id: Text | None = Field(None, description="The patient's identifier.")
+    patient_issuer: Text | None = Field(None, description="Who gave that identifier, such as the hospital.")
     patient_name: Text | None = Field(None, description="The patient's name, for the reports.")
     age: Annotated[float, Field(ge=0, le=130), _COMMA] | None = Field(None, description="Age in years.")
     sex: Sex | None = Field(None, description="F, M or O.")
+    weight_kg: WeightKg | None = Field(None, description="The patient's weight in kg, for the clinical risk.")
     antiresorptive: bool | None = Field(None, description="The patient takes a bisphosphonate or denosumab.")
     model: str | None = Field(None, max_length=255, description="The classifier to use, by name.")
     reference: str | None = Field(None, max_length=255, description="The caller's own identifier.")

@@ -17,7 +17,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag, Tag
 
 from mandiscan.schemas.header import Header, Patient, Study
-from mandiscan.schemas.options import Sex
+from mandiscan.schemas.options import WEIGHTS_KG, Sex
 
 # pydicom quotes the values that it dislikes, and they may be a name or a birth date.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)
@@ -33,13 +33,16 @@ def header_of(dataset: Dataset) -> Header:
     dates = (_date(dataset, f"{event}Date") for event in ("Study", "Series", "Acquisition", "Content"))
     taken = next(filter(None, dates), None)
     sex = code(dataset, "PatientSex")
+    weight_kg = number(dataset, "PatientWeight") or 0
     return Header(
         patient=Patient(
             id=text(dataset, "PatientID"),
+            issuer=text(dataset, "IssuerOfPatientID"),
             name=(text(dataset, "PatientName") or "").rstrip("^= ") or None,
             birth_date=born.isoformat() if born else None,
             age=_stated_age(dataset) or _age_between(born, taken),
             sex=cast(Sex, sex[0]) if sex in ("F", "M", "O", "FEMALE", "MALE") else None,
+            weight_kg=weight_kg if WEIGHTS_KG[0] <= weight_kg <= WEIGHTS_KG[1] else None,
         ),
         study=Study(
             uid=text(dataset, "StudyInstanceUID"),

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mandiscan.schemas.results.cbct import CbctResult
-from mandiscan.schemas.results.panoramic import PanoramicResult
+from mandiscan.schemas.results.cbct import CbctFindings, CbctResult
+from mandiscan.schemas.results.panoramic import PanoramicFindings, PanoramicResult
 
+Findings = PanoramicFindings | CbctFindings
 Result = Annotated[PanoramicResult | CbctResult, Field(discriminator="kind")]

@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from mandiscan.schemas.results.findings import NOTICE, Caution, ModelUsed, Scale, SideName, Width
+from mandiscan.schemas.results.presentation import Measurement, Wordings
+from mandiscan.schemas.results.provenance import Provenance
 
 
 class LineStatistics(BaseModel):
@@ -52,21 +54,31 @@ class CbctDiagnosis(BaseModel):
     model: ModelUsed
 
 
-class CbctResult(BaseModel):
+class CbctFindings(BaseModel):
+    """What was measured. It does not depend on the patient's details."""
+
     kind: Literal["cbct"] = "cbct"
     scale: Scale
     slices_analysed: int = Field(description="The source slices in the range that was examined.")
+    complete: bool = Field(True, description="False if slices of the series are missing.")
     coverage: Coverage
     features: LineStatistics
     regions: list[Region]
+    marked_by: ModelUsed = Field(description="The model that marked the regions.")
     mcw: Width | None = Field(
         description="Null if the voxels are too coarse or the border is not in the scan."
     )
     cortex_share: float = Field(
         description="The share of the body's bone that is as dense as cortex: 0 to 1."
     )
-    diagnosis: CbctDiagnosis
     warnings: list[Caution]
+
+
+class CbctResult(CbctFindings):
+    diagnosis: CbctDiagnosis
+    measurements: list[Measurement]
+    wordings: Wordings
+    provenance: Provenance
     notice: str = NOTICE
 
 

@@ -23,7 +23,10 @@ class Scale(BaseModel):
 
 class Width(BaseModel):
     mm: float = Field(description="Mandibular cortical width at the patient.")
-    interval_mm: tuple[float, float] = Field(description="95% interval: the scale's error and the tracing's.")
+    interval_mm: tuple[float, float] = Field(
+        description="On a panoramic, the 95% interval from the scale's error and the tracing's. On a scan, "
+        "a range of error that has no stated confidence."
+    )
 
 
 class ModelUsed(BaseModel):

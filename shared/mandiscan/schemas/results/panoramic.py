@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from mandiscan.schemas.results.findings import NOTICE, Caution, ModelUsed, Scale, SideName, Width
+from mandiscan.schemas.results.presentation import ClinicalRisk, Measurement, Wordings
+from mandiscan.schemas.results.provenance import Provenance
 
 Point = tuple[float, float]
 Label = Literal["low_bmd_suspected", "intermediate", "no_thinning", "inconclusive", "not_applicable"]
@@ -62,7 +64,9 @@ class PanoramicDiagnosis(BaseModel):
     model: ModelUsed
 
 
-class PanoramicResult(BaseModel):
+class PanoramicFindings(BaseModel):
+    """What was measured. It depends on neither the patient's details nor a classifier."""
+
     kind: Literal["panoramic"] = "panoramic"
     size_px: tuple[int, int] = Field(description="Width and height of the upload, shown upright.")
     method: Literal["edges", "paper"]
@@ -70,6 +74,13 @@ class PanoramicResult(BaseModel):
     mcw: Width
     sides: Sides
     features: Moments
-    diagnosis: PanoramicDiagnosis
     warnings: list[Caution]
+
+
+class PanoramicResult(PanoramicFindings):
+    diagnosis: PanoramicDiagnosis
+    clinical_risk: ClinicalRisk
+    measurements: list[Measurement]
+    wordings: Wordings
+    provenance: Provenance
     notice: str = NOTICE
