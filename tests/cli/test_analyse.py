@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from mandiscan import analyse
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import NOTICE
+from mandiscan.schemas.spreadsheets import inert
 from mandiscan_cli.main import main
-from mandiscan_cli.table import inert
 from tests.support import scans
 from tests.support.forms import built, dicom
 

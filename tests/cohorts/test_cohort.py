@@ -72,6 +72,24 @@ def test_evaluate_prints_each_models_table_and_writes_the_plots(tmp_path):
     assert (tmp_path / "elsewhere" / "roc.png").exists()
 
 
+def test_evaluate_gives_each_patients_scores(tmp_path):
+    rows = feature_rows(20)
+    rows[1]["patient_id"] = "=1+1"
+    rows.append(rows[0] | {"patient_id": "p 00000", "mean": 1.5})
+    found = run_json("evaluate", write_table(tmp_path / "dxa.csv", rows))
+    patients = {each["patient_id"]: each for each in found["patient_scores"]}
+    assert {id: each["positive"] for id, each in patients.items()} == {
+        row["patient_id"]: row["t_score"] <= -2.5 for row in rows[:20]
+    }
+    twice = patients["P00000"]
+    assert (twice["rows"], twice["scores"]["cutoffs"], twice["suspect_rows"]["cutoffs"]) == (2, -1.5, 1)
+    svm = found["models"]["svm"]
+    assert sum(each["suspect_rows"]["svm"] for each in patients.values()) == svm["tp"] + svm["fp"]
+    assert (
+        f"\n'=1+1,1,1,{patients['=1+1']['scores']['svm']}," in (tmp_path / "dxa-plots/scores.csv").read_text()
+    )
+
+
 def test_train_writes_a_model_whose_card_agrees_with_evaluate(tmp_path):
     write_table(tmp_path / "dxa.csv", feature_rows(40))
     name = run_json("train", "dxa.csv", "--classifier", "network")["name"]
@@ -115,7 +133,7 @@ def test_a_bad_option_is_refused_and_writes_nothing(tmp_path, flags, cause):
     ("rows", "cause"),
     [
         (feature_rows(40)[::2], "only one class: 0 positive (T-score at most -2.5) and 20 negative"),
-        (feature_rows(19) * 5, "Too few patients: 9 positive (T-score at most -2.5) and 10 negative"),
+        (feature_rows(9) * 5, "Too few patients: 4 positive (T-score at most -2.5) and 5 negative"),
         ([{"file": "gone.png", "patient_id": 1, "t_score": 0}], "Row 2: there is no file 'gone.png'"),
         ([{"file": ".", "patient_id": 1, "t_score": 0, "mm_per_px": 80}], "Row 2: mm_per_px is '80'"),
         ([{"file": "", "patient_id": "", "t_score": ""}], "no rows to learn from"),
@@ -141,10 +159,9 @@ def test_of_two_sites_the_lower_counts_unless_one_is_named(tmp_path):
         del row["t_score"]
         row |= {"t_score_spine": spine, "t_score_femoral_neck": neck}
     assert positives(rows, tmp_path) == 22
-    assert load_rows(tmp_path, rows).notes == ["One T-score is missing, so the other decides: row 33."]
+    assert load_rows(tmp_path, rows).notes == ["A T-score is missing, so the other sites decide: row 33."]
     assert positives(rows, tmp_path, site="femoral_neck") == 12
-    with pytest.raises(Refusal, match="Row 33: t_score_spine is empty"):
-        load_rows(tmp_path, rows, site="spine")
+    assert [each.row for each in load_rows(tmp_path, rows, site="spine").unmeasured] == [33]
 
 
 @pytest.mark.parametrize(
@@ -169,6 +186,7 @@ def test_one_patient_typed_in_two_ways_is_one_patient(tmp_path):
     rows = feature_rows(20)
     rows += [rows[0] | {"patient_id": spelling} for spelling in ("p00000", "P 00000", "007", "7")]
     assert load_rows(tmp_path, rows).patient_count == 21
+    assert load_rows(tmp_path, [*rows, rows[0] | {"Issuer": "Other clinic"}]).patient_count == 22
 
 
 def test_widths_in_pixels_can_be_evaluated_but_train_no_model(tmp_path):
@@ -195,9 +213,9 @@ def test_images_are_measured_as_uploads_are_and_failures_are_listed(tmp_path, pi
 
 
 def test_failures_that_leave_too_few_patients_are_listed_too(tmp_path, pictures):
-    rows = picture_rows(pictures)
+    rows = picture_rows(pictures)[5:]
     rows[0]["file"] = pictures / "blank.png"
-    with pytest.raises(Refusal, match=r"(?s)Too few patients: 9 positive.*Row 2, .*blank"):
+    with pytest.raises(Refusal, match=r"(?s)Too few patients: 4 positive.*Row 2, .*blank"):
         load_rows(tmp_path, rows)
 
 

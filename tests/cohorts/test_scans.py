@@ -103,6 +103,17 @@ def test_a_table_of_lines_trains_the_svms_whose_features_it_has(tmp_path):
         train(four, Tuning(), classifier="svm_8")
 
 
+@pytest.mark.parametrize(("ill", "well"), [(7, 8), (5, 5)])
+def test_a_cohort_as_small_as_the_papers(tmp_path, ill, well):
+    lines = line_rows(cbct.PAPER_FEATURES)
+    kept = [row for row in lines if row["patient_id"] // 2 < (well if row["label"] == "healthy" else ill)]
+    cohort = load_rows(tmp_path, kept)
+    found, _ = evaluate(cohort, Tuning())
+    assert [each.positive for each in found.patient_scores] == [True] * ill + [False] * well
+    assert found.models["svm"].intervals["auc"][0] < 0.9 < found.models["svm"].auc
+    assert "fewer than ten patients" in train(cohort, Tuning()).card.caveat
+
+
 def test_normal_appearing_bone_is_no_class(tmp_path):
     with pytest.raises(Refusal, match="only one class"):
         load_rows(tmp_path, line_rows(cbct.PAPER_FEATURES, ("normal-appearing", "sclerotic")))

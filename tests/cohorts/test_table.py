@@ -1,15 +1,19 @@
 """Tables as people save them give the same cohort, or a message that names the row and the cause."""
 
 import contextlib
+import io
 import re
+import zipfile
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mandiscan.cohorts import table
 from mandiscan.cohorts.evaluation import Tuning, train
+from mandiscan.cohorts.headings import T_COLUMNS, columns_named
 from mandiscan.cohorts.loading import load_cohort
 from mandiscan.schemas.errors import Refusal
 from tests.support.cohorts import feature_rows, load_rows, write_table
@@ -34,7 +38,26 @@ def with_names(text):
     return re.sub(r"(?m)^P", "Müller-Çelik ", text)
 
 
+def typed(cell):
+    with contextlib.suppress(ValueError):
+        return float(cell)
+    return cell or None
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the cohort"])
+    for text in sheets:
+        sheet = book.create_sheet()
+        for line in text.splitlines():
+            sheet.append([typed(cell) for cell in line.split(",")])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
 FORMS = {
+    "workbook": lambda text: workbook("DXA cohort\n\n" + re.sub(r"P0*(\d)", r"\1", text)),
+    "one-site": lambda text: text.replace("t_score", "Lowest T-score (DXA)").replace("patient_id", "MRN"),
     "semicolons-and-decimal-commas": lambda text: text.replace(",", ";").replace(".", ","),
     "quoted-decimal-commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
     "tabs": lambda text: text.replace(",", "\t"),
@@ -78,8 +101,6 @@ def test_the_same_model(tmp_path, clean, form):
         ("Q,-2.7,1e999,0.1,0,0", "mean is '1e999', outside"),
         ("Q,-27,3.1,0.1,0,0", "t_score is '-27', outside -10 to 10"),
         ("Q,<-2.5,3.1,0.1,0,0", "t_score is '<-2.5'"),
-        ("Q,,3.1,0.1,0,0", "t_score is empty"),
-        ("Q,n/a,3.1,0.1,0,0", "t_score is empty"),
         (",-2.7,3.1,0.1,0,0", "patient_id is empty"),
         ("Q,-2.7,3.1", "variance is empty"),
         ("Q,-2,7,3.1,0.1,0,0", "it has more cells than the header"),
@@ -111,7 +132,7 @@ def test_a_remark_may_run_over_lines(tmp_path, clean):
 @pytest.mark.parametrize(
     ("header", "cause"),
     [
-        ("id,t_score,mean,variance,skewness,kurtosis", "no header row that names `patient_id`"),
+        ("name,t_score,mean,variance,skewness,kurtosis", "no header row that names `patient_id`"),
         ("patient_id,bmd,mean,variance,skewness,kurtosis", "needs a column named t_score"),
         ("patient_id,t_score,mean (px),variance,skewness,kurtosis", "it lacks mean"),
         ("patient_id,t_score,T score,variance,skewness,kurtosis", "two columns are named t_score"),
@@ -122,10 +143,71 @@ def test_a_faulty_header(tmp_path, clean, header, cause):
         load(tmp_path, with_header(clean, header))
 
 
-@pytest.mark.parametrize("content", [b"", b"PK\x03\x04" + bytes(range(256)) * 9])
-def test_a_file_that_is_no_table(tmp_path, content):
-    with pytest.raises(Refusal, match="save a workbook as CSV"):
+@pytest.mark.parametrize(
+    ("heading", "column"),
+    [
+        ("File name", "file"),
+        ("Image", "file"),
+        ("Patient no.", "patient_id"),
+        ("DXA T score", "t_score"),
+        ("T-score L1-L4", "t_score_spine"),
+        ("Lumbar spine (L2\N{EN DASH}L4) T-Score", "t_score_spine"),
+        ("LS_Tscore", "t_score_spine"),
+        ("T-score at the femoral neck", "t_score_femoral_neck"),
+        ("FN T-score (SD)", "t_score_femoral_neck"),
+        ("Left total hip T-score", "t_score_total_hip_left"),
+        ("T-score neck R", "t_score_femoral_neck_right"),
+        ("Z-score L1-L4", None),
+        ("BMD L1-L4", None),
+        ("T-score L1", None),
+        ("T-score Ward's", None),
+        ("T-score 2019", None),
+        ("Total T-score", None),
+        ("Test score", None),
+    ],
+)
+def test_what_a_heading_means(heading, column):
+    assert columns_named([heading], ["file", "patient_id", *T_COLUMNS], guess=True) == [column]
+
+
+def test_a_vague_heading_gives_way_to_a_plain_one():
+    assert columns_named(["ID", "Patient ID"], ["patient_id"], guess=True) == [None, "patient_id"]
+    assert columns_named(["ID"], ["patient_id"], guess=False) == [None]
+
+
+@pytest.mark.parametrize("cell", ["", "n/a", "Pending"])
+def test_a_row_with_no_t_score_is_left_out_and_counted(tmp_path, clean, cell):
+    cohort = load(tmp_path, clean.replace("P00003", f"Q,{cell},3.1,0.1,0,0\nP00003"))
+    assert train(cohort, Tuning()) == train(load(tmp_path, clean), Tuning())
+    assert [(each.row, each.code) for each in cohort.unmeasured] == [(5, "outcome_missing")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "must be CSV text or an .xlsx workbook"),
+        (b"PK\x03\x04" + bytes(range(256)) * 9, "The workbook cannot be read"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "Save it as .xlsx with no password"),
+        (workbook("patient_id,t_score", "patient_id,t_score"), "Several sheets hold a table"),
+        (workbook("\npatient_id,file,t_score\n\n7,a.png,low"), "Row 4: t_score is 'low'"),
+    ],
+    ids=["empty", "damaged", "xls", "two-sheets", "bad-cell"],
+)
+def test_a_file_that_is_no_table(tmp_path, content, cause):
+    with pytest.raises(Refusal, match=cause):
         load(tmp_path, content)
+
+
+def test_a_workbook_that_unpacks_past_the_limit():
+    with zipfile.ZipFile(file := io.BytesIO(workbook()), "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings2.xml", bytes(2**21))
+    wide = openpyxl.Workbook()
+    for row in range(1, 100):
+        wide.active.cell(row, 16384, 1)
+    wide.save(sparse := io.BytesIO())
+    for content in (file, sparse):
+        with pytest.raises(Refusal, match="unpack to at most 1 MB"):
+            table.read_table(content.getvalue(), ["patient_id"], key="patient_id", max_bytes=2**20)
 
 
 def test_a_table_past_the_limit(tmp_path):

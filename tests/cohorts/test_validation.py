@@ -37,7 +37,7 @@ def test_shuffled_labels_on_repeated_patients_score_as_chance(tmp_path):
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.booleans()), max_size=80), st.integers(0, 9))
 def test_folds_never_split_a_patient_and_each_has_both_classes(extra, seed):
-    patients, positive = map(np.array, zip(*((n, n < 10) for n in range(20)), *extra, strict=True))
+    patients, positive = map(np.array, zip(*((n, n < 5) for n in range(10)), *extra, strict=True))
     held_out = list(folds(Rows(np.zeros((len(patients), 1)), positive, patients), seed))
     assert (np.sum(held_out, axis=0) == 1).all()
     for rows in held_out:

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,9 +16,6 @@ from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import Failure
 from mandiscan_cli.flags import analysis_flags
 from mandiscan_cli.outcomes import Outcome, inputs_in, report
-
-if TYPE_CHECKING:
-    from mandiscan.analysis import Examination
 
 _OUR_FAULT = Failure(
     code=ErrorCode.INTERNAL_ERROR, detail="The analysis failed through a fault in Mandiscan."
@@ -54,29 +51,15 @@ def command(paths: Sequence[Path], options: Options, workers: int | None, **outp
 
 def _analyse(item: Input, options: Options, with_overlay: bool) -> Outcome:
     from mandiscan.analysis import examine
+    from mandiscan.reports.overlay import draw_overlay
 
     headers = [Header()]
     try:
         examination = examine(item.files, options, on_header=headers.append)
-        overlay = _overlay(examination) if with_overlay else None
+        overlay = draw_overlay(examination) if with_overlay else None
     except Refusal as refusal:
         return Outcome(error=Failure(code=refusal.code, detail=refusal.detail), header=headers[-1])
     except Exception:  # one input must not cost the others their results
         traceback.print_exc()
         return Outcome(error=_OUR_FAULT, header=headers[-1])
     return Outcome(examination.result, header=examination.header, overlay=overlay)
-
-
-def _overlay(examination: "Examination") -> bytes:
-    from mandiscan.reading.images import Radiograph
-
-    result, image = examination.result, examination.image
-    if result.kind == "panoramic":
-        from mandiscan.reports import panoramic_overlay
-
-        assert isinstance(image, Radiograph)
-        return panoramic_overlay.draw_overlay(image, result)
-    from mandiscan.reports import cbct_overlay
-
-    assert examination.evidence
-    return cbct_overlay.draw_overlay(examination.evidence, result)

@@ -4,15 +4,11 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from mandiscan.schemas.errors import Refusal
-
-if TYPE_CHECKING:
-    from mandiscan.cohorts.cohort import Cohort
-    from mandiscan.cohorts.evaluation import Tuning
 
 
 class _Number(click.FloatRange):
@@ -36,14 +32,14 @@ _SHARED = [
     ),
     click.option(
         "--site",
-        type=click.Choice(["lowest", "spine", "femoral_neck"]),
+        type=click.Choice(["lowest", "spine", "femoral_neck", "total_hip"]),
         default="lowest",
         show_default=True,
-        help="Whose T-score counts, where the table has both.",
+        help="Whose T-score counts, where the table has several.",
     ),
     click.option(
         "--positive-label",
-        "labels",
+        "positive_labels",
         multiple=True,
         help="A label of your own that is positive; all others are negative. May be repeated.",
     ),
@@ -76,14 +72,3 @@ def refusals_explained() -> Iterator[None]:
         raise  # click ends quietly, as `| head` expects
     except (Refusal, OSError) as error:
         raise click.ClickException(str(error)) from None
-
-
-def load(options: dict[str, Any]) -> "tuple[Cohort, Tuning]":
-    # Imported here, so that `--help` does not wait for scikit-learn.
-    from mandiscan.cohorts.classes import PositiveClass
-    from mandiscan.cohorts.evaluation import Tuning
-    from mandiscan.cohorts.loading import load_cohort
-
-    positive_class = PositiveClass(options["t_score"], options["site"], options["labels"])
-    cohort = load_cohort(options["table"], positive_class, workers=options["workers"], progress=True)
-    return cohort, Tuning(options["c"], options["gamma"], options["search"], options["seed"])

@@ -1,10 +1,9 @@
 """An input's row in the CSV file."""
 
-import re
-
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.spreadsheets import inert
 
 COLUMNS = (
     "file",
@@ -52,11 +51,6 @@ def row(name: str, header: Header, result: Result | None, error: Failure | None)
     if error:
         cells |= {"error": error.code, "error_detail": error.detail}
     return {column: inert(cell) if isinstance(cell, str) else cell for column, cell in cells.items()}
-
-
-def inert(text: str) -> str:
-    """Text that no spreadsheet runs as a formula, even one that splits the line at semicolons or tabs."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff1d\uff0b\uff0d\uff20])", r"\1'", text)
 
 
 def _findings(result: Result) -> dict[str, object]:

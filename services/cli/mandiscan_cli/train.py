@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mandiscan_cli.cohort_options import cohort_options, load, refusals_explained
+from mandiscan_cli.cohort_options import cohort_options, refusals_explained
 
 
 def _check_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
@@ -58,6 +58,7 @@ def _check_output(context: click.Context, option: click.Parameter, path: Path | 
     help="The model file to write. Default: NAME.json.",
 )
 def command(
+    table: Path,
     classifier: str,
     name: str | None,
     trained_on: str | None,
@@ -68,13 +69,14 @@ def command(
 ) -> None:
     """Train a model on a cohort, and write it with its cross-validated figures.
 
-    COHORT is a CSV table, as for `mandiscan evaluate`.
+    COHORT is a table, as for `mandiscan evaluate`.
     """
     from mandiscan.cohorts.evaluation import train
+    from mandiscan.cohorts.library import CohortOptions
     from mandiscan.cohorts.summary import describe_training
 
     with refusals_explained():
-        cohort, tuning = load(options)
+        cohort, tuning = CohortOptions(**options).load(table)
         model = train(
             cohort, tuning, classifier=classifier, name=name, trained_on=trained_on, simulated=simulated
         )

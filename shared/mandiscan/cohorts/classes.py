@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from mandiscan.cohorts.headings import T_COLUMNS
 from mandiscan.cohorts.table import number, quoted
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -17,7 +18,7 @@ HEALTHY, SCLEROTIC, NECROTIC, NORMAL_APPEARING = BONE_GROUPS = (
     "necrotic",
     "normal-appearing",
 )
-T_COLUMNS = ("t_score", "t_score_spine", "t_score_femoral_neck")
+DxaSite = Literal["lowest", "spine", "femoral_neck", "total_hip"]
 OSTEOPOROSIS_T, OSTEOPENIA_T = -2.5, -1.0  # the WHO's limits
 _T_LIMIT = 10  # no skeleton is further from the young adult mean: the decimal point is probably missing
 
@@ -34,44 +35,47 @@ def bone_group(label: str) -> str | None:
     return _BONE_WORDS.get(_word(label))
 
 
+def lowest_t_score(cells: dict[str, str], columns: Collection[str]) -> float:
+    """Of the columns that are filled, since the lowest site decides. Raises `ValueError` in words."""
+    return min(number(cells, column, _T_LIMIT) for column in columns if column in cells)
+
+
 @dataclass(frozen=True)
 class PositiveClass:
     """Who counts as positive in a panoramic cohort."""
 
     t_score: float = OSTEOPOROSIS_T  # at most this
-    site: Literal["lowest", "spine", "femoral_neck"] = "lowest"
+    site: DxaSite = "lowest"
     labels: tuple[str, ...] = ()  # if given, these labels are positive and all others negative
 
     def columns(self, present: Collection[str]) -> list[str]:
         """The columns that decide. T-scores go before a label, unless positive labels were named."""
         if self.labels:
-            wanted = ["label"]
+            wanted = "label"
         elif self.site != "lowest":
-            wanted = [f"t_score_{self.site}"]
+            wanted = f"t_score_{self.site}"
         else:
-            wanted = [*T_COLUMNS] if set(T_COLUMNS) & set(present) else [*T_COLUMNS, "label"]
-        if found := [column for column in wanted if column in present]:
+            wanted = "t_score" if set(T_COLUMNS) & set(present) else "label"
+        if found := [name for name in (*T_COLUMNS, "label") if name in present and name.startswith(wanted)]:
             return found
-        raise Refusal(ErrorCode.COHORT_INVALID, f"The table needs a column named {' or '.join(wanted)}.")
+        needed = "t_score or label" if wanted == "label" and not self.labels else wanted
+        raise Refusal(ErrorCode.COHORT_INVALID, f"The table needs a column named {needed}.")
 
     def in_words(self, columns: list[str]) -> str:
         if self.labels:
             return f"labelled {' or '.join(map(quoted, self.labels))}"[:200]
         if columns == ["label"]:
             return "labelled positive" + (" or osteopenic" if self.t_score >= OSTEOPENIA_T else "")
-        sites = [column.removeprefix("t_score_").replace("_", " ") for column in columns]
+        sites = dict.fromkeys(re.sub("t_score_|_left|_right", "", name).replace("_", " ") for name in columns)
         where = "" if "t_score" in columns else f" at the {' or the '.join(sites)}"
         return f"T-score at most {self.t_score:g}{where}"
 
     def group(self, cells: dict[str, str], columns: list[str]) -> str:
-        """Raises `ValueError` in words."""
-        filled = [column for column in columns if column in cells]
-        if not filled:
-            raise ValueError(f"{' and '.join(columns)} {'is' if len(columns) == 1 else 'are'} empty")
+        """For a row that fills one of the columns. Raises `ValueError` in words."""
         if columns == ["label"]:
             positive = self._is_positive(cells["label"])
         else:
-            positive = min(number(cells, column, _T_LIMIT) for column in filled) <= self.t_score
+            positive = lowest_t_score(cells, columns) <= self.t_score
         return POSITIVE if positive else NEGATIVE
 
     def _is_positive(self, label: str) -> bool:

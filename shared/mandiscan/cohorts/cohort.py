@@ -11,18 +11,21 @@ from pydantic import BaseModel
 
 from mandiscan.classifiers.scorer import Flags, Floats
 from mandiscan.cohorts import classes
+from mandiscan.cohorts.table import some_rows
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Kind
 
-MIN_PATIENTS = 10  # in each class: two for each of five folds
+MIN_PATIENTS = 5  # in each class: one for each of five folds
+FEW_PATIENTS = 10  # in a class; under this, a single patient moves a figure by more than a tenth
+SMALL = "A class has fewer than ten patients, so the figures and the threshold are rough. Mind the intervals."
 FLATTERED = "The same images stood in training and in testing, so the figures are too good."
 _ILL = (classes.POSITIVE, classes.SCLEROTIC, classes.NECROTIC)
 _WELL = (classes.NEGATIVE, classes.HEALTHY)
 
 
 class Unmeasured(BaseModel):
-    """A row of the table that gave no features."""
+    """A row of the table that is left out: it has no outcome, or gave no features."""
 
     row: int
     file: str
@@ -40,9 +43,8 @@ class Cohort:
     features: Floats  # (rows, features)
     groups: NDArray[np.str_]  # (rows,): a name from `classes`
     patients: NDArray[np.intp]  # (rows,): a number for each patient
-    together: NDArray[
-        np.intp
-    ]  # (rows,): as `patients`, but those who share a file are one. Folds follow this
+    patient_ids: dict[int, str]  # for each of those numbers, as the table first writes it
+    together: NDArray[np.intp]  # (rows,): as `patients`, but sharers of a file are one. Folds follow this
     unmeasured: list[Unmeasured] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unfit_to_serve: str | None = None  # why a model trained on these features would misjudge real uploads
@@ -100,5 +102,11 @@ def check_size(
 
 
 def unmeasured_lines(unmeasured: Collection[Unmeasured]) -> list[str]:
-    heading = [f"Rows that could not be measured, and are left out: {len(unmeasured)}"] if unmeasured else []
-    return heading + [f"  Row {each.row}, {each.file!r}: {each.detail}" for each in unmeasured]
+    lines = []
+    if unknown := [each.row for each in unmeasured if each.code == ErrorCode.OUTCOME_MISSING]:
+        lines.append(
+            f"Rows with no T-score or label, which are left out: {len(unknown)} ({some_rows(unknown)})"
+        )
+    if failed := [each for each in unmeasured if each.code != ErrorCode.OUTCOME_MISSING]:
+        lines.append(f"Rows that could not be measured, and are left out: {len(failed)}")
+    return lines + [f"  Row {each.row}, {each.file!r}: {each.detail}" for each in failed]

@@ -10,11 +10,12 @@ from mandiscan.classifiers.card import Card, Figures
 from mandiscan.classifiers.catalogue import CUTOFFS
 from mandiscan.classifiers.model import Model, measured_features
 from mandiscan.classifiers.scorer import Flags, Floats
-from mandiscan.cohorts.cohort import FLATTERED, Cohort, Unmeasured, patients_by_class
+from mandiscan.cohorts.cohort import FLATTERED, SMALL, Cohort, Unmeasured, patients_by_class
 from mandiscan.cohorts.fitting import PAPER_C, PAPER_GAMMA
 from mandiscan.cohorts.groups import Group, group_statistics, importance
 from mandiscan.cohorts.listing import MOMENTS
 from mandiscan.cohorts.metrics import figures
+from mandiscan.cohorts.patient_scores import PatientScores, by_patient
 from mandiscan.cohorts.validation import FOLDS, Recipe, Rows, cross_validate, fit, specific_threshold
 from mandiscan.panoramic.cutoffs import REFER_BELOW_MM
 from mandiscan.schemas.codes import ErrorCode
@@ -41,6 +42,7 @@ class Evaluation(BaseModel):
     rows: int = Field(description="Radiographs, or lines across the jaw.")
     folds: int = FOLDS
     models: dict[str, Figures]
+    patient_scores: list[PatientScores]
     importance: dict[str, float]
     groups: dict[str, Group]
     unmeasured: list[Unmeasured]
@@ -68,6 +70,7 @@ def evaluate(whole: Cohort, tuning: Tuning) -> tuple[Evaluation, HeldOut]:
         positive_patients=patients_by_class(cohort.groups, cohort.patients)[0],
         rows=len(cohort.features),
         models={name: figures(*each, cohort.positive, cohort.together) for name, each in verdicts.items()},
+        patient_scores=by_patient(cohort, verdicts),
         importance=importance(cohort),
         groups=group_statistics(whole),
         unmeasured=cohort.unmeasured,
@@ -115,7 +118,7 @@ def train(
             positive_patients=ill,
             rows=len(cohort.features),
             figures=figures(*cross_validate(rows, recipe), cohort.positive, cohort.together),
-            caveat=FLATTERED if FLATTERED in cohort.notes else None,
+            caveat=next((note for note in (FLATTERED, SMALL) if note in cohort.notes), None),
         ),
     )
     digest = hashlib.sha256(model.model_dump_json().encode()).hexdigest()

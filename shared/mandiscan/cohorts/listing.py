@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,9 @@ from mandiscan import cbct
 from mandiscan.classifiers.model import measured_features
 from mandiscan.cohorts import classes
 from mandiscan.cohorts.classes import PositiveClass
-from mandiscan.cohorts.table import Table, number, quoted, read_table
+from mandiscan.cohorts.cohort import Unmeasured
+from mandiscan.cohorts.headings import T_COLUMNS
+from mandiscan.cohorts.table import ROWS_SHOWN, Table, loose_id, number, quoted, read_table, some_rows
 from mandiscan.panoramic.verdict import YOUNGEST
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -26,9 +28,8 @@ LINE_FEATURES = (*cbct.PAPER_FEATURES, *cbct.CONTEXT_FEATURES)
 REGION_COLUMNS = ("x_mm", "y_mm", "z_mm", "radius_mm")
 # Names bear on no measurement, and the cohort makes its own model.
 _OPTIONS = set(Options.model_fields) - {"patient_id", "patient_name", "reference", "model"}
-_KNOWN = (*Options.model_fields, "file", "label", *classes.T_COLUMNS, *LINE_FEATURES, *REGION_COLUMNS)
+_KNOWN = (*Options.model_fields, "issuer", "file", "label", *T_COLUMNS, *LINE_FEATURES, *REGION_COLUMNS)
 _REGION_WORD = re.compile(r"(?i)(?<![a-z])([xyz]|radius|diameter|centre|center)(?![a-z-])")
-_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,8 @@ class Entry:
     """A row: it has either features or a file."""
 
     row: int
-    patient: str
+    patient: str  # the same however it was typed
+    patient_id: str  # as typed
     group: str
     features: tuple[float, ...] = ()
     file: Path | None = None
@@ -51,12 +53,14 @@ class Listing:
     positive_class: str
     feature_names: tuple[str, ...]
     entries: list[Entry]
+    without_outcome: list[Unmeasured]
     notes: list[str]
 
 
-def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
-    """Raises a `Refusal` that names each faulty row. Tables never reach a server, so it may quote a cell."""
-    table = read_table(path, _KNOWN, key="patient_id")
+def read_listing(source: Path | bytes, positive_class: PositiveClass) -> Listing:
+    """Raises a `Refusal` that names each faulty row. Cohorts never reach a server, so it may quote a cell."""
+    table = read_table(source, _KNOWN, key="patient_id")
+    folder = source.parent if isinstance(source, Path) else Path()
     rows = list(table.rows)
     kind = _kind(table.columns, rows)
     names = _feature_names(kind, table.columns)
@@ -65,37 +69,46 @@ def read_listing(path: Path, positive_class: PositiveClass) -> Listing:
     deciding = positive_class.columns(table.columns) if kind == "panoramic" else ["label"]
     gives_features = set(names) <= set(table.columns)
 
-    entries, faults = [], []
+    entries, without_outcome, faults, partial = [], [], [], []
     for row, cells in rows:
+        filled = sum(column in cells for column in deciding)
+        if not filled:
+            detail = "It has no label." if deciding == ["label"] else "It has no T-score."
+            code = ErrorCode.OUTCOME_MISSING
+            without_outcome.append(Unmeasured(row=row, file=cells.get("file", ""), code=code, detail=detail))
+            continue
+        if filled < len(deciding):
+            partial.append(row)
         try:
             if cells.get("kind", kind).lower() not in (kind, "auto"):
                 raise ValueError(f"kind is {quoted(cells['kind'])}, and the rest of the cohort is {kind}")
-            patient = _patient(cells.get("patient_id"))
+            patient = _patient(cells), cells["patient_id"]
             group = positive_class.group(cells, deciding) if kind == "panoramic" else _bone_group(cells)
             if gives_features and ("file" not in cells or all(name in cells for name in names)):
-                entries.append(Entry(row, patient, group, tuple(number(cells, name) for name in names)))
+                entries.append(Entry(row, *patient, group, tuple(number(cells, name) for name in names)))
             else:
-                file, region = _file(path.parent, cells.get("file")), _region(cells) if kind == "cbct" else ()
-                entries.append(Entry(row, patient, group, (), file, _options(cells, kind), *region))
+                file, region = _file(folder, cells.get("file")), _region(cells) if kind == "cbct" else ()
+                entries.append(Entry(row, *patient, group, (), file, _options(cells, kind), *region))
         except ValueError as error:
             faults.append(f"Row {row}: {error}.")
     if faults:
-        more = len(faults) - _ROWS_SHOWN
+        more = len(faults) - ROWS_SHOWN
         raise Refusal(
-            ErrorCode.COHORT_INVALID, "\n".join(faults[:_ROWS_SHOWN] + [f"And {more} more."] * (more > 0))
+            ErrorCode.COHORT_INVALID, "\n".join(faults[:ROWS_SHOWN] + [f"And {more} more."] * (more > 0))
         )
 
-    partial = [row for row, cells in rows if not all(column in cells for column in deciding)]
     words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
-    return Listing(kind, words, names, entries, _notes(table.ignored, partial, entries))
+    return Listing(kind, words, names, entries, without_outcome, _notes(table, partial, entries))
 
 
-def _notes(ignored: list[str], partial: list[int], entries: list[Entry]) -> list[str]:
+def _notes(table: Table, partial: list[int], entries: list[Entry]) -> list[str]:
     notes = []
-    if ignored:
-        notes.append(f"Columns that were not used: {', '.join(map(quoted, ignored[:20]))}.")
+    if table.ignored:
+        notes.append(f"Columns that were not used: {', '.join(map(quoted, table.ignored[:20]))}.")
+    if "patient" not in (heading := table.columns["patient_id"]).lower():
+        notes.append(f"Column {quoted(heading)} is taken for the patient's ID.")
     if partial:
-        notes.append(f"One T-score is missing, so the other decides: {some_rows(partial)}.")
+        notes.append(f"A T-score is missing, so the other sites decide: {some_rows(partial)}.")
     if young := [each.row for each in entries if each.options and (each.options.age or YOUNGEST) < YOUNGEST]:
         notes.append(f"Under {YOUNGEST}, an age that gets no verdict in use: {some_rows(young)}.")
     diseased = (classes.SCLEROTIC, classes.NECROTIC)
@@ -104,14 +117,8 @@ def _notes(ignored: list[str], partial: list[int], entries: list[Entry]) -> list
     return notes
 
 
-def some_rows(rows: Sequence[int]) -> str:
-    more = len(rows) - _ROWS_SHOWN
-    numbers = ", ".join(map(str, rows[:_ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
-    return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}"
-
-
 def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> Kind:
-    if set(classes.T_COLUMNS) & set(columns):
+    if set(T_COLUMNS) & set(columns):
         return "panoramic"
     # By majority, so that one stray cell is named as a fault and does not change how all the rest is read.
     stated = Counter(cells.get("kind", "").lower() for _, cells in rows)
@@ -148,11 +155,11 @@ def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
     )
 
 
-def _patient(text: str | None) -> str:
+def _patient(cells: Mapping[str, str]) -> str:
     """One patient typed as P7 and p7, or as 007 and 7, must not land in two folds."""
-    if text is None:
+    if "patient_id" not in cells:
         raise ValueError("patient_id is empty")
-    return "".join(normalize("NFKC", text).casefold().split()).lstrip("0")
+    return f"{loose_id(cells['patient_id'])}\n{loose_id(cells.get('issuer', ''))}"
 
 
 def _bone_group(cells: Mapping[str, str]) -> str:

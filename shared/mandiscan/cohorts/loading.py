@@ -9,15 +9,24 @@ from scipy.sparse.csgraph import connected_components
 
 from mandiscan.classifiers.scorer import Floats
 from mandiscan.cohorts.classes import PositiveClass
-from mandiscan.cohorts.cohort import FLATTERED, MIN_PATIENTS, Cohort, check_size, patients_by_class
-from mandiscan.cohorts.listing import Entry, Listing, read_listing, some_rows
+from mandiscan.cohorts.cohort import (
+    FEW_PATIENTS,
+    FLATTERED,
+    MIN_PATIENTS,
+    SMALL,
+    Cohort,
+    check_size,
+    patients_by_class,
+)
+from mandiscan.cohorts.listing import Entry, Listing, read_listing
 from mandiscan.cohorts.measurement import measure_all
+from mandiscan.cohorts.table import some_rows
 
 _PLAUSIBLE_MEDIAN_MM = (1, 8)  # of a cohort's widths; in pixels or centimetres they lie far outside
 
 
 def load_cohort(
-    table: Path,
+    table: Path | bytes,
     positive_class: PositiveClass | None = None,
     *,
     workers: int | None = None,
@@ -29,7 +38,8 @@ def load_cohort(
     groups = np.array([entry.group for entry in entries], dtype=str)
     numbers: dict[str, int] = {}
     patients = np.array([numbers.setdefault(entry.patient, len(numbers)) for entry in entries], dtype=np.intp)
-    check_size(groups, patients, listing.positive_class)  # before the slow part, and again after it
+    # Before the slow part, and again after it.
+    check_size(groups, patients, listing.positive_class, listing.without_outcome)
 
     measured = measure_all(listing, workers, progress)
     # An order and a numbering that depend on the features alone, so that sorting the table
@@ -38,16 +48,20 @@ def load_cohort(
     features, used = measured.features[order], measured.entries[order]
     check_size(groups[used], patients[used], listing.positive_class, measured.unmeasured)
     together, sharing = _join_sharers(entries, patients, groups, used)
+    numbered = _by_first_row(patients[used])
+    typed = {entry.patient: entry.patient_id for entry in reversed(entries)}
+    small = min(patients_by_class(groups[used], numbered)) < FEW_PATIENTS
     return Cohort(
         kind=listing.kind,
         positive_class=listing.positive_class,
         feature_names=listing.feature_names,
         features=features,
         groups=groups[used],
-        patients=_by_first_row(patients[used]),
+        patients=numbered,
+        patient_ids={row: typed[entries[used[row]].patient] for row in np.unique(numbered).tolist()},
         together=_by_first_row(together[used]),
         unmeasured=measured.unmeasured,
-        notes=[*listing.notes, *measured.notes, *sharing],
+        notes=[*listing.notes, *measured.notes, *sharing, *[SMALL] * small],
         unfit_to_serve=_unfit_to_serve(listing, features),
     )
 

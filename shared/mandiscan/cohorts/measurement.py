@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from mandiscan.classifiers.scorer import Floats
 from mandiscan.cohorts.cohort import Unmeasured
-from mandiscan.cohorts.listing import Entry, Listing, some_rows
+from mandiscan.cohorts.listing import Entry, Listing
+from mandiscan.cohorts.table import some_rows
 from mandiscan.runtime.parallel import in_parallel
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -53,7 +54,7 @@ def measure_all(listing: Listing, workers: int | None, progress: bool) -> Measur
     given = [index for index, entry in enumerate(entries) if entry.features]
     blocks = [np.reshape([entries[index].features for index in given], (-1, len(listing.feature_names)))]
     sources = [np.array(given, dtype=np.intp)]
-    unmeasured, cautioned = [], defaultdict(list)
+    unmeasured, cautioned = [*listing.without_outcome], defaultdict(list)
     outcomes = in_parallel(
         measure, list(jobs), workers=workers, progress=progress, on_crash=lambda _: _CRASHED
     )

@@ -6,6 +6,7 @@ from mandiscan.classifiers.card import Figures
 from mandiscan.classifiers.model import Model
 from mandiscan.cohorts.cohort import Cohort, unmeasured_lines
 from mandiscan.cohorts.evaluation import Evaluation
+from mandiscan.cohorts.table import quoted
 
 _COUNTS = {"tp": "True positive", "fn": "False negative", "fp": "False positive", "tn": "True negative"}
 _FIGURES = {
@@ -19,6 +20,7 @@ _FIGURES = {
     "auc": "AUC",
 }
 _ROWS = {"panoramic": "radiographs", "cbct": "lines across the jaw"}
+_PATIENTS_SHOWN = 40  # more would bury the figures; scores.csv has them all
 _METHOD = "Cross-validated in five folds, split by patient. In brackets, 95% intervals by patient."
 
 
@@ -35,6 +37,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         f"{evaluation.rows} {_ROWS[evaluation.kind]} of {evaluation.patients} patients, "
         f"{evaluation.positive_patients} of them positive ({evaluation.positive_class}).\n{_METHOD}",
         _side_by_side(evaluation.models),
+        _patients(evaluation) if evaluation.patients <= _PATIENTS_SHOWN else "",
         f"Features by ANOVA rank, with each group's mean. p is by patient, against {next(iter(groups))}.",
         _aligned(by_group),
         "\n".join(unmeasured_lines(evaluation.unmeasured)),
@@ -58,6 +61,16 @@ def describe_training(model: Model, cohort: Cohort) -> str:
         "\n".join(unmeasured_lines(cohort.unmeasured)),
         "\n".join(cohort.notes),
     )
+
+
+def _patients(evaluation: Evaluation) -> str:
+    rows = [["Patient", "Class", *evaluation.models]]
+    for each in evaluation.patient_scores:
+        cells = [
+            f"{score:.3f} ({each.suspect_rows[name]}/{each.rows})" for name, score in each.scores.items()
+        ]
+        rows.append([quoted(each.patient_id)[1:-1], "positive" if each.positive else "negative", *cells])
+    return f"Each patient's highest held-out score, and their share of suspect rows.\n\n{_aligned(rows)}"
 
 
 def _side_by_side(models: Mapping[str, Figures]) -> str:

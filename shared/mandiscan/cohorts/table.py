@@ -1,9 +1,10 @@
-"""Reads a CSV table as people and spreadsheets save it."""
+"""Reads a table, CSV or Excel, as people and spreadsheets save it. It needs no imaging library."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,12 +13,16 @@ from unicodedata import normalize
 
 import charset_normalizer
 
+from mandiscan.cohorts.headings import columns_named
+from mandiscan.cohorts.workbook import is_workbook, read_sheets
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 MAX_TABLE_BYTES = 100 * 2**20  # about a million lines of CBCT features
+ROWS_SHOWN = 10  # in a message
 _HEADER_WITHIN_ROWS = 50
 _NOTHING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null", "none"}
+_NOTHING |= {"?", "--", "n.a.", "nd", "n.d.", "missing", "unknown", "pending", "not done"}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NUMBER_SIGNS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
 _SPLIT_DECIMAL = re.compile(r"(^|,) *-?[0-9]+,[0-9]+ *(,|$)")
@@ -27,29 +32,54 @@ Rows = Iterator[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Table:
-    columns: Collection[str]  # those that were asked for and found
+    columns: dict[str, str]  # those that were asked for and found, each with its heading
     ignored: list[str]  # the other headings
     rows: Iterator[tuple[int, dict[str, str]]]  # the number that a spreadsheet shows, and the filled cells
 
 
-def read_table(path: Path, known: Collection[str], *, key: str) -> Table:
-    """The `known` columns of a table. Its header is the first row that names `key` and another of them."""
-    text = _text(path)
-    by_heading = {_letters(name) + unit: name for name in known for unit in ("", "mm", "mm2", "sd", "years")}
-    for delimiter in ",;\t|":
-        rows = _rows(text, delimiter)
+def read_table(
+    source: Path | bytes,
+    known: Collection[str],
+    *,
+    key: str,
+    guess: bool = True,
+    max_bytes: int = MAX_TABLE_BYTES,
+) -> Table:
+    """The `known` columns of a table. Its header is the first row that names `key` and another of them.
+
+    With `guess`, a vague heading such as "ID" stands in for a column that is missing.
+    """
+    data = _content(source, max_bytes) if isinstance(source, Path) else source
+    if len(data) > max_bytes:
+        raise Refusal(ErrorCode.COHORT_TOO_LARGE, f"A table may hold at most {max_bytes >> 20} MB.")
+
+    def headed(rows: Rows, delimiter: str | None) -> Table | None:
         for row, headings in _first_rows(rows):
-            names = [by_heading.get(_letters(heading)) for heading in headings]
-            found = [name for name in names if name]
+            names = columns_named(headings, known, guess=guess)
+            found = {name: text for text, name in zip(headings, names, strict=True) if name}
             if key in found and len(found) > 1:
-                _check_distinct(row, found)
+                _check_distinct(row, headings, names)
                 ignored = [text for text, name in zip(headings, names, strict=True) if text and not name]
                 return Table(found, ignored, _records(rows, headings, names, delimiter))
-    raise Refusal(
-        ErrorCode.COHORT_INVALID,
-        f"The table has no header row that names `{key}` and the other columns. "
-        "It must be CSV text: save a workbook as CSV first.",
-    )
+        return None
+
+    if is_workbook(data):
+        sheets = read_sheets(data, max_bytes)
+        tables = {title: table for title, rows in sheets.items() if (table := headed(iter(rows), None))}
+        if len(tables) > 1:
+            detail = f"Several sheets hold a table: {', '.join(map(quoted, tables))}. Keep one, or join them."
+            raise Refusal(ErrorCode.COHORT_INVALID, detail)
+        table = next(iter(tables.values()), None)
+    else:
+        text = _text(data)
+        table = next(filter(None, (headed(_rows(text, each), each) for each in ",;\t|")), None)
+    if table is None:
+        raise Refusal(
+            ErrorCode.COHORT_INVALID,
+            f"The table has no header row that names `{key}` and the other columns. "
+            "It must be CSV text or an .xlsx workbook.",
+        )
+    return table
 
 
 def number(cells: dict[str, str], column: str, limit: float = 1e9) -> float:
@@ -64,19 +94,31 @@ def number(cells: dict[str, str], column: str, limit: float = 1e9) -> float:
     return value
 
 
+def loose_id(text: str) -> str:
+    """An identifier without what typing and spreadsheets change: case, spaces and leading zeros."""
+    return "".join(normalize("NFKC", text).casefold().split()).lstrip("'0")
+
+
 def quoted(text: str) -> str:
     """A cell as it may be shown in a terminal."""
     return repr(text[:120])
 
 
-def _text(path: Path) -> str:
+def some_rows(rows: Sequence[int]) -> str:
+    more = len(rows) - ROWS_SHOWN
+    numbers = ", ".join(map(str, rows[:ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
+    return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}"
+
+
+def _content(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_TABLE_BYTES + 1)
+            return file.read(max_bytes + 1)
     except OSError as error:
         raise Refusal(ErrorCode.COHORT_INVALID, f"The table cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_TABLE_BYTES:
-        raise Refusal(ErrorCode.COHORT_TOO_LARGE, f"A table may hold at most {MAX_TABLE_BYTES >> 20} MB.")
+
+
+def _text(data: bytes) -> str:
     return str(charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
 
 
@@ -99,29 +141,26 @@ def _first_rows(rows: Rows) -> Rows:
 
 
 def _records(
-    rows: Rows, headings: list[str], names: list[str | None], delimiter: str
+    rows: Rows, headings: list[str], names: list[str | None], delimiter: str | None
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for number, row in rows:
         if row == headings or not any(row):
             continue
-        if extra := row[len(headings) :]:
+        if delimiter and (extra := row[len(headings) :]):
             split_decimal = delimiter == "," and _SPLIT_DECIMAL.search(",".join(row))
             if any(extra) or split_decimal:
                 raise _fault(number, "it has more cells than the header. Put a decimal comma in quotes")
-        if any("\n" in cell and cell.count(delimiter) >= len(headings) - 1 for cell in row):
+        if delimiter and any("\n" in cell and cell.count(delimiter) >= len(headings) - 1 for cell in row):
             raise _fault(number, "a quote is left open")  # and a later one has closed it, rows and all
         pairs = zip(names, row, strict=False)
         yield number, {name: cell for name, cell in pairs if name and cell.lower() not in _NOTHING}
 
 
-def _check_distinct(number: int, names: list[str]) -> None:
-    if twice := [name for name in set(names) if names.count(name) > 1]:
-        raise _fault(number, f"two columns are named {min(twice)}")
+def _check_distinct(number: int, headings: list[str], names: list[str | None]) -> None:
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        first, second, *_ = (text for text, name in zip(headings, names, strict=True) if name == twice[0])
+        raise _fault(number, f"two columns are named {twice[0]}: {quoted(first)} and {quoted(second)}")
 
 
 def _fault(number: int, cause: str) -> Refusal:
     return Refusal(ErrorCode.COHORT_INVALID, f"Row {number}: {cause}.")
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", heading.lower())
