@@ -1,4 +1,5 @@
 import io
+from collections import defaultdict
 
 import cv2
 import highdicom
@@ -8,7 +9,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from mandiscan.reports.dicom.sr import SCHEME, render_sr
+from mandiscan.reports.dicom.sr import SCHEME, render_sr, sr_class
 from mandiscan.reports.dicom.wrapped import render_encapsulated_pdf, render_secondary_capture
 from mandiscan.reports.pdf import render_pdf
 from tests.support.instances import as_bytes, blank_slices, check_valid, panoramic, parse
@@ -109,7 +110,7 @@ def test_standard_codes_are_those_of_the_standard():
         for code in map(scheme.__getattr__, scheme.dir())
     }
     # Fixed by the templates themselves, and so in no context group: TID 1500 row 12, and TID 1204.
-    known |= {("C0034375", "UMLS"), ("en-US", "RFC5646")}
+    known |= {("C0034375", "UMLS"), ("en-US", "RFC5646"), ("%", "UCUM")}
     used = set()
     for result in (panoramic_result(), scan_result(), None):
         parse(render_sr(subject(result), [panoramic()])).walk(
@@ -118,13 +119,28 @@ def test_standard_codes_are_those_of_the_standard():
     assert {code for code in used if code[0] and code[1] != SCHEME} - known == set()
 
 
-def test_a_replacement_names_the_report_that_it_replaces():
-    source = panoramic()
-    first = parse(render_sr(subject(panoramic_result(), id="a0"), [source]))
-    second = parse(render_sr(subject(panoramic_result(), supersedes="a0"), [source]))
+def test_a_replacement_names_the_report_that_it_replaces_by_its_own_class():
+    sources = blank_slices(2, FrameOfReferenceUID=generate_uid())
+    first = parse(render_sr(subject(scan_result(1), id="a0"), sources))
+    earlier_class = sr_class(scan_result(1), sources[0].FrameOfReferenceUID)
+    second = parse(
+        render_sr(subject(scan_result(0), supersedes="a0", superseded_sr_class=earlier_class), sources)
+    )
     (series,) = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
     assert series.SeriesInstanceUID == first.SeriesInstanceUID != second.SeriesInstanceUID
     assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == first.SOPInstanceUID
+    assert series.ReferencedSOPSequence[0].ReferencedSOPClassUID == first.SOPClassUID != second.SOPClassUID
+
+
+def test_no_code_has_two_meanings():
+    meanings = defaultdict(set)
+    for result in (panoramic_result(), scan_result(mcw={"mm": 3, "interval_mm": (2.7, 3.3)})):
+        parse(render_sr(subject(result), [])).walk(
+            lambda item, _: meanings[item.get("CodeValue")].add(item.get("CodeMeaning"))
+        )
+    assert {code: each for code, each in meanings.items() if code and len(each) > 1} == {}
+    assert {"excess_kurtosis", "pearson_kurtosis", "mcw_low", "mcw_min"} <= meanings.keys()
+    assert "95%" not in meanings["mcw_min"].pop()
 
 
 def test_rendering_again_gives_the_same_bytes():

@@ -42,7 +42,7 @@ def panoramic_result(warnings=(), patient=PATIENT, mm=2.41):
     return judge(findings, patient)
 
 
-def scan_result(regions=2, warnings=()):
+def scan_result(regions=2, warnings=(), mcw=None):
     region = {
         "type": "sclerotic",
         "side": "left",
@@ -65,7 +65,7 @@ def scan_result(regions=2, warnings=()):
         slices_analysed=41,
         features=dict.fromkeys(statistics, 0.5),
         regions=[region] * regions,
-        mcw=None,
+        mcw=mcw,
         coverage=coverage,
         cortex_share=0.3,
         marked_by=MODEL | {"score": 0.93},

@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby, zip_longest
 
 import click
 
@@ -38,25 +39,19 @@ def printable(text: str) -> str:
 
 
 def _findings(result: Result) -> Iterator[tuple[str, str]]:
-    diagnosis = result.diagnosis
-    yield "Verdict", diagnosis.label + (" (refer)" if diagnosis.refer else "")
-    yield "", diagnosis.summary
-    if result.mcw:
-        low, high = result.mcw.interval_mm
-        yield "MCW", f"{result.mcw.mm:.2f} mm (95% interval {low:.2f} to {high:.2f})"
-    if result.kind == "panoramic":
-        sides = result.sides.measured().items()
-        yield "Sides", ", ".join(f"{name} {side.mcw_mm:.2f} mm" for name, side in sides)
-    else:
-        yield "Examined", f"{result.slices_analysed} slices"
-        for region in result.regions:
-            yield (
-                "Region",
-                f"{region.type}, {region.side}, {region.length_mm:.0f} mm, score {region.score:.2f}",
-            )
-    yield "Scale", f"{result.scale.mm_per_px:.4g} mm a pixel ({result.scale.source}). {result.scale.detail}"
-    yield "Model", diagnosis.model.name
-    yield "Trained on", diagnosis.model.trained_on
+    words = result.wordings
+    yield "Verdict", f"{words.verdict} ({result.diagnosis.label})"
+    yield "", result.diagnosis.summary
+    yield "What to do", words.next_step
+    yield "Risk", words.clinical_risk or ""
+    for region, group in groupby(result.measurements, lambda each: each.region):
+        shown = [f"{each.name}: {each.text}" for each in group if not each.technical]
+        if region:
+            yield f"Region {region}", "; ".join(shown)
+        else:
+            yield from zip_longest(["Measured"], shown, fillvalue="")
+    yield "Scale", words.scale or ""
+    yield "Model", words.model or ""
     yield from (("Warning", warning.detail) for warning in result.warnings)
 
 

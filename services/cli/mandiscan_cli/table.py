@@ -1,11 +1,24 @@
 """An input's row in the CSV file."""
 
+from mandiscan.judging.measurements import PANORAMIC, SCAN
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan.schemas.spreadsheets import inert
 
-COLUMNS = (
+# The measurements whose column is not named as their code is.
+_NAMED = {
+    "mcw": "mcw_mm",
+    "mcw_right": "right_mm",
+    "mcw_left": "left_mm",
+    "pixel_size": "mm_per_px",
+    **dict.fromkeys(("widths_mean", "line_mean"), "mean"),
+    **dict.fromkeys(("widths_variance", "line_variance"), "variance"),
+    **dict.fromkeys(("widths_skewness", "line_skewness"), "skewness"),
+    **dict.fromkeys(("widths_excess", "line_kurtosis"), "kurtosis"),
+}
+# Programs may read these by their place, so new columns come after them.
+_FIRST_COLUMNS = (
     "file",
     "patient_id",
     "patient_name",
@@ -33,6 +46,15 @@ COLUMNS = (
     "warnings",
     "error",
     "error_detail",
+    "patient_issuer",
+    "weight_kg",
+    "verdict",
+    "next_step",
+    "clinical_risk",
+    "release",
+)
+COLUMNS = tuple(
+    dict.fromkeys([*_FIRST_COLUMNS, *(_NAMED.get(each.code, each.code) for each in (*PANORAMIC, *SCAN))])
 )
 
 
@@ -44,6 +66,8 @@ def row(name: str, header: Header, result: Result | None, error: Failure | None)
         "patient_name": patient.name,
         "age": patient.age,
         "sex": patient.sex,
+        "patient_issuer": patient.issuer,
+        "weight_kg": patient.weight_kg,
         "study_date": header.study.date,
     }
     if result:
@@ -54,22 +78,27 @@ def row(name: str, header: Header, result: Result | None, error: Failure | None)
 
 
 def _findings(result: Result) -> dict[str, object]:
-    diagnosis = result.diagnosis
-    cells = {
+    diagnosis, words = result.diagnosis, result.wordings
+    cells: dict[str, object] = {
         "kind": result.kind,
         "label": diagnosis.label,
         "refer": diagnosis.refer,
-        "mm_per_px": result.scale.mm_per_px,
         "scale_source": result.scale.source,
-        **result.features.model_dump(include=set(COLUMNS)),
         "model": diagnosis.model.name,
-        "score": diagnosis.model.score,
         "summary": diagnosis.summary,
         "warnings": " ".join(warning.code for warning in result.warnings),
+        "verdict": words.verdict,
+        "next_step": words.next_step,
+        "clinical_risk": words.clinical_risk,
+        "release": result.provenance.release,
     }
+    # A service of another release may measure what this one has no column for.
+    measured = {
+        _NAMED.get(each.code, each.code): each.value for each in result.measurements if not each.region
+    }
+    cells |= {column: value for column, value in measured.items() if column in COLUMNS}
     if result.mcw:
-        low, high = result.mcw.interval_mm
-        cells |= {"mcw_mm": result.mcw.mm, "mcw_low_mm": low, "mcw_high_mm": high}
-    if result.kind == "panoramic":
-        return cells | {f"{name}_mm": side.mcw_mm for name, side in result.sides.measured().items()}
-    return cells | {"regions": ", ".join(f"{region.type} {region.side}" for region in result.regions)}
+        cells["mcw_low_mm"], cells["mcw_high_mm"] = result.mcw.interval_mm
+    if result.kind == "cbct":
+        cells["regions"] = ", ".join(f"{region.type} {region.side}" for region in result.regions)
+    return cells

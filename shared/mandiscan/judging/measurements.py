@@ -7,7 +7,7 @@ and HL7. Its code is then public, and must keep its meaning.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.cbct import CbctResult, Region
@@ -16,6 +16,7 @@ from mandiscan.schemas.results.panoramic import PanoramicResult
 from mandiscan.schemas.results.presentation import Measurement
 
 Of = TypeVar("Of", contravariant=True)
+INTERVAL_95 = "95% interval"
 _UNITS_READ_AS = {"1": "", "%": "%", "mm2": " mm²", "mm3": " mm³"}
 
 
@@ -82,7 +83,7 @@ _OF_BOTH: tuple[Quantity[Result], ...] = (
     ),
 )
 PANORAMIC: tuple[Quantity[PanoramicResult], ...] = (
-    Quantity("mcw", _MCW, "mm", lambda r: r.mcw, interval_name="95% interval"),
+    Quantity("mcw", _MCW, "mm", lambda r: r.mcw, interval_name=INTERVAL_95),
     _side_width("right"),
     _side_width("left"),
     Quantity("ost", "OST, from age and weight", "1", lambda r: r.clinical_risk.ost, ".0f", optional=True),
@@ -129,4 +130,25 @@ def measurements_of(result: Result) -> list[Measurement]:
         for number, region in enumerate(result.regions, 1)
         for quantity in REGION
         for each in quantity.measure(region, region=number, side=region.side)
+    ]
+
+
+class End(NamedTuple):
+    code: str
+    name: str
+    value: float
+
+
+def interval_ends(measurement: Measurement) -> list[End]:
+    """An interval as two numbers, for formats that have no ranges. Only a 95% one has `_low` and `_high`."""
+    if not measurement.interval:
+        return []
+    suffixes = ("low", "high") if measurement.interval_name == INTERVAL_95 else ("min", "max")
+    return [
+        End(
+            f"{measurement.code}_{suffix}",
+            f"{measurement.name}, {end} end of {measurement.interval_name}",
+            value,
+        )
+        for suffix, end, value in zip(suffixes, ("lower", "upper"), measurement.interval, strict=True)
     ]

@@ -1,40 +1,16 @@
-"""What a report is about, and the words that the PDF and the DICOM objects share."""
+"""What a report is about."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+from mandiscan.judging.provenance import release
+from mandiscan.judging.wordings import OF_REFUSAL
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.results.presentation import Measurement, ReportStatus, Wordings
 
 NOT_MEASURED = "not_measured"
-
-# For each label: the verdict in a few words, and what to do.
-_VERDICTS = {
-    "low_bmd_suspected": ("Low bone density suspected", "Refer for bone densitometry (DXA)."),
-    "intermediate": (
-        "Intermediate cortical width",
-        "No referral on width alone. Decide on the patient's other risk factors.",
-    ),
-    "no_thinning": (
-        "No thinning of the cortex",
-        "No referral on width alone. This does not rule out osteoporosis.",
-    ),
-    "not_applicable": ("Screening does not apply", "Make no decision on bone density from this width."),
-    "bone_changes_suspected": (
-        "Bone changes to review",
-        "Have a specialist review the marked regions in the scan, beside the clinical findings.",
-    ),
-    "no_bone_changes": (
-        "No bone changes found in the part examined",
-        "Symptoms or exposed bone still need a clinical examination.",
-    ),
-    "inconclusive": ("Inconclusive", "Do not read this as a negative result."),
-    NOT_MEASURED: (
-        "Could not be measured",
-        "This is not a negative result: the patient has not been screened.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -48,18 +24,25 @@ class Subject:
     error: Failure | None = None
     supersedes: str | None = None  # the id of the analysis whose reports these replace
     superseded_study_uid: str | None = None  # if a correction has moved the images to another study
+    superseded_sr_class: str | None = None  # the SOP class of that analysis's SR, if it is still known
+    status: ReportStatus = "preliminary"
 
     @property
     def label(self) -> str:
         return self.result.diagnosis.label if self.result else NOT_MEASURED
 
     @property
-    def verdict(self) -> str:
-        return _VERDICTS[self.label][0]
+    def wordings(self) -> Wordings:
+        return self.result.wordings if self.result else OF_REFUSAL
 
     @property
-    def next_step(self) -> str:
-        return _VERDICTS[self.label][1]
+    def measurements(self) -> list[Measurement]:
+        return self.result.measurements if self.result else []
+
+    @property
+    def release(self) -> str:
+        """The release that made the result, which may not be the one that is installed."""
+        return self.result.provenance.release if self.result else release()
 
     @property
     def summary(self) -> str:
@@ -69,9 +52,15 @@ class Subject:
 
     @property
     def title(self) -> str:
-        if not self.result:
-            return "Jaw bone screening"
-        return "Mandibular cortical width" if self.result.kind == "panoramic" else "Mandibular bone changes"
+        return self.wordings.title
+
+    @property
+    def verdict(self) -> str:
+        return self.wordings.verdict
+
+    @property
+    def next_step(self) -> str:
+        return self.wordings.next_step
 
     @property
     def replacement(self) -> str | None:

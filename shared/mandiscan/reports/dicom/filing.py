@@ -3,7 +3,6 @@
 import io
 import uuid
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Literal
 
 from pydicom import Dataset, config
@@ -73,7 +72,7 @@ def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
     report.InstanceNumber = 1
     report.Manufacturer = "Mandiscan"
     report.ManufacturerModelName = MODEL_NAME
-    report.SoftwareVersions = version("mandiscan")
+    report.SoftwareVersions = subject.release
     made = subject.created_at.astimezone()
     report.ContentDate = report.SeriesDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
     report.ContentTime = report.SeriesTime = report.InstanceCreationTime = f"{made:%H%M%S}"

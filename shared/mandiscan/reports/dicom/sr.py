@@ -1,7 +1,6 @@
 """The result as a DICOM structured report, on the template TID 1500 (Measurement Report, PS3.16)."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,17 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.uid import SecondaryCaptureImageStorage
+from pydicom.uid import Comprehensive3DSRStorage, ComprehensiveSRStorage, SecondaryCaptureImageStorage
 
+from mandiscan.judging.measurements import interval_ends
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reports.dicom.filing import derived_uid, encode, filing, references
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.cbct import CbctResult, Region
-from mandiscan.schemas.results.findings import NOTICE, SideName, Width
+from mandiscan.schemas.results.findings import NOTICE, SideName
 from mandiscan.schemas.results.panoramic import PanoramicResult, Side
+from mandiscan.schemas.results.presentation import Measurement
 
 SCHEME = "99MANDISCAN"  # for the concepts that no standard scheme has (PS3.3 8.2)
 
@@ -26,22 +28,39 @@ def _own(value: str, meaning: str) -> Code:
 
 
 _CORTEX = _own("cortex", "Inferior cortex of the mandible")
-_MCW = _own("mcw", "Mandibular cortical width")
 _QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")  # TID 1500, row 12
-_MM, _UNITLESS = codes.UCUM.Millimeter, codes.UCUM.NoUnits
+_UNITS = {"1": codes.UCUM.NoUnits, "mm": codes.UCUM.Millimeter, "mm2": codes.UCUM.SquareMillimeter}
 _SIDES = {"right": codes.SCT.Right, "left": codes.SCT.Left}
-_STATISTICS = {
-    "mean": codes.SCT.Mean,
-    "variance": codes.cid7464.Variance,
-    "skewness": codes.DCM.Skewness,
-    "kurtosis": codes.DCM.Kurtosis,
-    "standard_error": _own("standard_error", "Standard error"),
-    "median": codes.SCT.Median,
-    "mode": codes.SCT.Mode,
-    "coefficient_of_variation": codes.cid7464.CoefficientOfVariance,
+_WIDTHS, _LINES = _own("widths", "Widths along the cortex"), _own("line_grey", "Grey value across the arch")
+# A measurement goes under its own code, unless it has a concept here, with its derivation if that has one.
+_CONCEPTS: dict[str, tuple[Code, Code | None]] = {
+    "mcw_right": (codes.SCT.Width, None),
+    "mcw_left": (codes.SCT.Width, None),
+    "region_length": (codes.SCT.Length, None),
+    "region_score": (_own("score", "Model score"), None),
+    "widths_mean": (_WIDTHS, codes.SCT.Mean),
+    "widths_variance": (_WIDTHS, codes.cid7464.Variance),
+    "widths_skewness": (_WIDTHS, codes.DCM.Skewness),
+    # DICOM's Kurtosis does not say which of these two it is.
+    "widths_excess": (_WIDTHS, _own("excess_kurtosis", "Excess kurtosis")),
+    "line_kurtosis": (_LINES, _own("pearson_kurtosis", "Pearson's kurtosis")),
+    "line_mean": (_LINES, codes.SCT.Mean),
+    "line_variance": (_LINES, codes.cid7464.Variance),
+    "line_skewness": (_LINES, codes.DCM.Skewness),
+    "line_std_error": (_LINES, _own("standard_error", "Standard error")),
+    "line_median": (_LINES, codes.SCT.Median),
+    "line_mode": (_LINES, codes.SCT.Mode),
+    "line_variation": (_LINES, codes.cid7464.CoefficientOfVariance),
 }
 
 Group = sr.MeasurementsAndQualitativeEvaluations
+Place = sr.CoordinatesForMeasurement | sr.CoordinatesForMeasurement3D
+
+
+def sr_class(result: Result | None, frame_of_reference_uid: str | None) -> str:
+    """The SOP class of a result's report: only the 3D one can place a region in space."""
+    in_space = isinstance(result, CbctResult) and result.regions and frame_of_reference_uid
+    return Comprehensive3DSRStorage if in_space else ComprehensiveSRStorage
 
 
 def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
@@ -53,7 +72,7 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
     elif isinstance(result, CbctResult):
         procedure, groups = codes.SCT.ConeBeamComputedTomography, _scan_groups(subject, result, source)
     else:
-        procedure, groups = codes.SCT.ImagingProcedure, [_overall(subject, source, [])]
+        procedure, groups = codes.SCT.ImagingProcedure, [_overall(subject, source)]
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("device"), name="Mandiscan")
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
@@ -68,7 +87,7 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
         SOPClassUID=SecondaryCaptureImageStorage, SOPInstanceUID=source.get("SOPInstanceUID", "2.25.0")
     )
     evidence.update({tag: element for tag, element in filed.items() if tag not in evidence})
-    in_space = isinstance(result, CbctResult) and result.regions and source.get("FrameOfReferenceUID")
+    in_space = sr_class(result, source.get("FrameOfReferenceUID")) == Comprehensive3DSRStorage
     report = (sr.Comprehensive3DSR if in_space else sr.ComprehensiveSR)(
         evidence=[evidence],
         content=content,
@@ -89,14 +108,14 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
         report.CurrentRequestedProcedureEvidenceSequence = _in_study(
             filed.StudyInstanceUID, source.SeriesInstanceUID, sources
         )
-    if earlier := subject.supersedes:
+    if (earlier := subject.supersedes) and subject.superseded_sr_class:
         study_uid = (
             filed.StudyInstanceUID if sources or subject.header.study.uid else derived_uid(earlier, "study")
         )
         report.PredecessorDocumentsSequence = _in_study(
             subject.superseded_study_uid or study_uid,
             derived_uid(earlier, "sr", "series"),
-            [dataset_of(SOPClassUID=report.SOPClassUID, SOPInstanceUID=derived_uid(earlier, "sr"))],
+            [dataset_of(SOPClassUID=subject.superseded_sr_class, SOPInstanceUID=derived_uid(earlier, "sr"))],
         )
     return encode(report)
 
@@ -106,15 +125,45 @@ def _in_study(study_uid: str, series_uid: str, instances: Sequence[Dataset]) -> 
     return [dataset_of(StudyInstanceUID=study_uid, ReferencedSeriesSequence=[series])]
 
 
-def _group(subject: Subject, name: str, side: SideName | None = None, **content: Any) -> Group:
+def _group(
+    subject: Subject,
+    name: str,
+    measurements: Sequence[Measurement],
+    *,
+    side: SideName | None = None,
+    place: Place | None = None,
+    findings: Sequence[sr.QualitativeEvaluation] = (),
+    **content: Any,
+) -> Group:
+    """`place` is where the first number was measured."""
+    numbers: list[sr.Measurement] = []
+    classes = list(findings)
+    for each in measurements:
+        if isinstance(each.value, str):
+            classes.append(sr.QualitativeEvaluation(_own(each.code, each.name), _own(each.value, each.text)))
+        elif each.value is not None:
+            numbers += _numbers(each, each.value, None if numbers else place)
     return Group(
         sr.TrackingIdentifier(derived_uid(subject.id, name), name),
         finding_sites=[sr.FindingSite(codes.SCT.Mandible, _SIDES[side] if side else None)],
+        measurements=numbers or None,
+        qualitative_evaluations=classes or None,
         **content,
     )
 
 
-def _overall(subject: Subject, source: Dataset, measurements: list[sr.Measurement]) -> Group:
+def _numbers(measurement: Measurement, value: float, place: Place | None) -> list[sr.Measurement]:
+    concept, derivation = _CONCEPTS.get(measurement.code, (_own(measurement.code, measurement.name), None))
+    ucum = measurement.unit or "1"
+    unit = _UNITS.get(ucum, Code(ucum, "UCUM", ucum))
+    coordinates = [place] if place else None
+    return [
+        sr.Measurement(concept, value, unit, derivation=derivation, referenced_coordinates=coordinates),
+        *(sr.Measurement(_own(end.code, end.name), end.value, unit) for end in interval_ends(measurement)),
+    ]
+
+
+def _overall(subject: Subject, source: Dataset) -> Group:
     """The group for the jaw as a whole, with the verdict and the model."""
     result = subject.result
     findings = [
@@ -129,51 +178,34 @@ def _overall(subject: Subject, source: Dataset, measurements: list[sr.Measuremen
         findings.append(sr.QualitativeEvaluation(_own("refer", "Referral advised"), refer))
         model = result.diagnosis.model
         parameters = [f"Model: {model.name}", f"Basis: {model.trained_on}"]
-        if model.score is not None:
-            measurements.append(sr.Measurement(_own("score", "Model score"), model.score, _UNITLESS))
+        parameters += [f"SHA-256 of {name}: {digest}" for name, digest in result.provenance.weights.items()]
     images = (
         [sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)] if source else None
     )
     return _group(
         subject,
         "Mandible",
-        algorithm_id=sr.AlgorithmIdentification("Mandiscan", version("mandiscan"), parameters or None),
-        measurements=measurements or None,
-        qualitative_evaluations=findings,
+        [each for each in subject.measurements if not (each.side or each.region)],
+        findings=findings,
+        algorithm_id=sr.AlgorithmIdentification("Mandiscan", subject.release, parameters or None),
         source_images=images,
     )
 
 
-def _width(width: Width) -> list[sr.Measurement]:
-    low, high = width.interval_mm
-    return [
-        sr.Measurement(_MCW, width.mm, _MM),
-        sr.Measurement(_own("mcw_low", "Lower end of the width's 95% interval"), low, _MM),
-        sr.Measurement(_own("mcw_high", "Upper end of the width's 95% interval"), high, _MM),
-    ]
-
-
-def _statistics(of: Code, values: dict[str, float], units: dict[str, Code]) -> list[sr.Measurement]:
-    return [
-        sr.Measurement(of, value, units.get(name, _UNITLESS), derivation=_STATISTICS[name])
-        for name, value in values.items()
-    ]
-
-
 def _panoramic_groups(subject: Subject, result: PanoramicResult, source: Dataset) -> list[Group]:
-    units = {"mean": _MM, "variance": codes.UCUM.SquareMillimeter}
-    moments = _statistics(_own("widths", "Widths along the cortex"), result.features.model_dump(), units)
-    groups = [_overall(subject, source, _width(result.mcw) + moments)]
-    for name, side in result.sides.measured().items():
-        same_frame = (source.get("Columns"), source.get("Rows")) == result.size_px
-        width = sr.Measurement(
-            codes.SCT.Width,
-            side.mcw_mm,
-            _MM,
-            referenced_coordinates=[_caliper(side, source)] if same_frame else None,
+    same_frame = (source.get("Columns"), source.get("Rows")) == result.size_px
+    sides = [
+        _group(
+            subject,
+            f"Cortex, {name}",
+            [each for each in result.measurements if each.side == name],
+            side=name,
+            place=_caliper(side, source) if same_frame else None,
+            finding_type=_CORTEX,
         )
-        groups.append(_group(subject, f"Cortex, {name}", name, finding_type=_CORTEX, measurements=[width]))
-    return groups
+        for name, side in result.sides.measured().items()
+    ]
+    return [_overall(subject, source), *sides]
 
 
 def _caliper(side: Side, source: Dataset) -> sr.CoordinatesForMeasurement:
@@ -187,30 +219,20 @@ def _caliper(side: Side, source: Dataset) -> sr.CoordinatesForMeasurement:
 
 
 def _scan_groups(subject: Subject, result: CbctResult, source: Dataset) -> list[Group]:
-    measurements = [
-        sr.Measurement(_own("slices", "Slices analysed"), result.slices_analysed, _UNITLESS),
-        sr.Measurement(
-            _own("cortex_share", "Share of the bone that is cortex"), result.cortex_share, _UNITLESS
-        ),
-        *(_width(result.mcw) if result.mcw else []),
-        *_statistics(_own("line_grey", "Grey value across the arch"), result.features.model_dump(), {}),
-    ]
     regions = [_region(subject, number, region, source) for number, region in enumerate(result.regions, 1)]
-    return [_overall(subject, source, measurements), *regions]
+    return [_overall(subject, source), *regions]
 
 
 def _region(subject: Subject, number: int, region: Region, source: Dataset) -> Group:
     frame = source.get("FrameOfReferenceUID")
-    centre = [sr.CoordinatesForMeasurement3D("POINT", np.array([region.centre_mm]), frame)] if frame else None
+    centre = sr.CoordinatesForMeasurement3D("POINT", np.array([region.centre_mm]), frame) if frame else None
     return _group(
         subject,
         f"Region {number}",
-        region.side,
+        [each for each in subject.measurements if each.region == number and each.code != "region_type"],
+        side=region.side,
+        place=centre,
         finding_type=_own(region.type, f"{region.type.capitalize()} region"),
-        measurements=[
-            sr.Measurement(codes.SCT.Length, region.length_mm, _MM, referenced_coordinates=centre),
-            sr.Measurement(_own("score", "Model score"), region.score, _UNITLESS),
-        ],
     )
 
 
@@ -221,10 +243,13 @@ def _evaluations(subject: Subject) -> sr.ContainerContentItem:
     if subject.replacement:
         texts.append((codes.DCM.Comment, subject.replacement))
     if result := subject.result:
-        scale = result.scale
-        texts.append((_own("scale", "Scale"), f"{scale.mm_per_px:.4g} mm per pixel. {scale.detail}".strip()))
-        if isinstance(result, CbctResult):
-            texts.append((_own("coverage", "Examined"), result.coverage.detail))
+        words = result.wordings
+        named = (
+            (_own("clinical_risk", "Clinical risk"), words.clinical_risk),
+            (_own("scale", "Scale"), words.scale),
+            (_own("coverage", "Examined"), words.examined),
+        )
+        texts += [(concept, text) for concept, text in named if text]
         texts += [(_own("warning", "Warning"), warning.detail) for warning in result.warnings]
     elif subject.error:
         texts.append((_own("error_code", "Reason code"), subject.error.code))

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from mandiscan.schemas.results.findings import SideName
 
 Tone = Literal["refer", "middle", "clear", "unsure", "quiet"]
+# As in FHIR's DiagnosticReport and HL7's table 0123. Only a clinician's review makes a report final.
+ReportStatus = Literal["preliminary", "final", "corrected", "withdrawn"]
 
 
 class Measurement(BaseModel):

@@ -6,7 +6,8 @@ import { personName, SEXES } from "./format.js";
 
 const UNKNOWN = ["", "Not known"];
 
-export function patientFields({ name, id, age, sex, antiresorptive } = {}, { identity = true } = {}) {
+export function patientFields(patient = {}, { identity = true } = {}) {
+  const { name, id, age, sex, weight_kg, antiresorptive } = patient;
   const text = (option, value, placeholder) =>
     h("input", { name: option, value, placeholder, maxlength: 64 });
   return h(
@@ -15,6 +16,7 @@ export function patientFields({ name, id, age, sex, antiresorptive } = {}, { ide
     identity && field("Patient ID", text("patient_id", id)),
     field("Age in years", decimal("age", age)),
     field("Sex", select("sex", [UNKNOWN, ...Object.entries(SEXES)], sex)),
+    field("Weight in kg", decimal("weight_kg", weight_kg)),
     field(
       "On antiresorptives",
       select("antiresorptive", [UNKNOWN, ["true", "Yes"], ["false", "No"]], String(antiresorptive)),

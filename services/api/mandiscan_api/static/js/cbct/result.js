@@ -2,36 +2,20 @@
 
 import { card, facts } from "../controls.js";
 import { h } from "../dom.js";
-import { capital, count, interval, joined, mm } from "../format.js";
+import { count, joined } from "../format.js";
 import { icon } from "../icons.js";
+import { mainRows, ofRegion } from "../study/measurements.js";
 import { scanViewer } from "./viewer.js";
 
 const TYPES = { sclerotic: "Sclerotic (dense)", lytic: "Lytic (dark)" };
-
-function examinedCard({ coverage, slices_analysed, scale, mcw, cortex_share }) {
-  return card(
-    "What was examined",
-    null,
-    facts([
-      ["Mandibular body", `About ${Math.round(coverage.share * 100)}%`],
-      ["Source slices", `${slices_analysed}, with pixels of ${mm(scale.mm_per_px)}`],
-      ["Cortical width", mcw ? `${mm(mcw.mm)} (${interval(mcw.interval_mm)})` : "Not measured"],
-      ["Cortex's share", cortex_share != null && `${Math.round(cortex_share * 100)}% of the bone`],
-    ]),
-  );
-}
 
 export function parts(study) {
   const { result } = study.analysis;
   const viewer = scanViewer(study, goTo);
 
   const buttons = result.regions.map((region, at) => {
-    const size = joined(
-      capital(region.place),
-      `${mm(region.length_mm, 0)} long`,
-      `score ${region.score.toFixed(2)}`,
-      region.cortical_breach && "cortex breached",
-    );
+    const rest = ofRegion(result, at + 1).filter(({ code }) => code !== "region_type");
+    const size = joined(...rest.map(({ name, text }) => `${name}: ${text}`));
     const words = h("span.words", h("strong", `${TYPES[region.type]}, ${region.side}`), h("small", size));
     return h(
       "button",
@@ -60,5 +44,6 @@ export function parts(study) {
         buttons.map((button) => h("li", button)),
       ),
     );
-  return { findings: regions, about: examinedCard(result), pictures: viewer.then(({ element }) => element) };
+  const examined = card("What was examined", null, facts(mainRows(result)));
+  return { findings: regions, about: examined, pictures: viewer.then(({ element }) => element) };
 }

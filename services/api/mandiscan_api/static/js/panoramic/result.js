@@ -1,13 +1,17 @@
 // A panoramic's result: the radiograph and each side, beside the width and its scale.
 
-import { button, card } from "../controls.js";
+import { button, card, facts } from "../controls.js";
 import { h } from "../dom.js";
 import { interval, isEstimated } from "../format.js";
+import { mainRows } from "../study/measurements.js";
 import { bands } from "./bands.js";
 import { sharedRange } from "./histogram.js";
 import { radiograph } from "./radiograph.js";
 import { editScale } from "./scale.js";
 import { sideCard } from "./side.js";
+
+// These have a place of their own: this card, the sides' cards and the clinical risk.
+const DRAWN = ["mcw", "mcw_right", "mcw_left", "ost"];
 
 async function pictures(study) {
   const { sides, size_px: size, warnings } = study.analysis.result;
@@ -41,6 +45,7 @@ function scaleRow(study) {
 
 function widthCard(study) {
   const { mcw, method } = study.analysis.result;
+  const others = mainRows(study.analysis.result, DRAWN);
   return card(
     "Mandibular cortical width",
     null,
@@ -51,6 +56,7 @@ function widthCard(study) {
     ),
     // The limits were set on widths between the margins, which the paper's own segmentation does not give.
     method === "edges" && bands(mcw),
+    others.length > 0 && facts(others),
     scaleRow(study),
   );
 }

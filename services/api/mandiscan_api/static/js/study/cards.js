@@ -8,18 +8,23 @@ import { icon } from "../icons.js";
 import { outcome } from "../outcomes.js";
 import { patientFields, patientOptions } from "../patient.js";
 import { download } from "./heading.js";
+import { technicalRows } from "./measurements.js";
 
 export function verdictCard(analysis) {
-  const { tone, icon: glyph, title, next } = outcome(analysis);
-  const { summary, model } = analysis.result.diagnosis;
-  const simulated =
-    model.simulated &&
-    !summary.includes("simulated") &&
-    h("small", "The classifier was trained on simulated jaws only.");
+  const { tone, icon: glyph, verdict, next_step } = outcome(analysis);
+  const { diagnosis, wordings, clinical_risk } = analysis.result;
+  const risk =
+    wordings.clinical_risk &&
+    h(
+      `aside.risk${clinical_risk.dxa_advised ? ".advised" : ""}`,
+      h("h3", "Clinical risk"),
+      h("p", wordings.clinical_risk),
+    );
   return h(
     `section.card.verdict.${tone}`,
-    h("header", icon(glyph), h("h2", title)),
-    h("div", h("p.lead", next), h("p.muted", summary), simulated),
+    h("header", icon(glyph), h("h2", verdict)),
+    h("div", h("p.lead", next_step), h("p.muted", diagnosis.summary)),
+    risk,
   );
 }
 
@@ -43,7 +48,7 @@ function editPatient({ analysis, reanalyse }) {
     content: [
       h(
         "p.muted",
-        "Age, sex and medication bear on the verdict. The study is analysed again, and this result is kept.",
+        "Age, sex and medication bear on the verdict, and weight on the clinical risk. The measurements are judged again, and this result is kept.",
       ),
       ...form.children,
     ],
@@ -54,13 +59,9 @@ function editPatient({ analysis, reanalyse }) {
 
 export function aboutCard(subject) {
   const { study, result, created_at, source, file_name, reference, deliveries } = subject.analysis;
-  const { model } = result.diagnosis;
+  const { scale, model, made_by } = result.wordings;
   const file = (label, name) =>
     button(label, () => download(subject, name), { look: "link", icon: "download" });
-  const statistics = Object.entries(result.features).map(([name, value]) => [
-    capital(name.replaceAll("_", " ")),
-    value.toFixed(3),
-  ]);
   return h(
     "section.card",
     h(
@@ -83,20 +84,7 @@ export function aboutCard(subject) {
     h(
       "details",
       h("summary", "Scale, model and statistics"),
-      facts([
-        ["Scale", result.scale.detail],
-        ["Model", model.name],
-        ["Based on", model.trained_on],
-        [
-          "Score",
-          model.score != null &&
-            joined(
-              model.score.toFixed(2),
-              model.threshold != null && `refers from ${model.threshold.toFixed(2)}`,
-            ),
-        ],
-        ...statistics,
-      ]),
+      facts([["Scale", scale], ["Model", model], ...technicalRows(result), ["Made by", made_by]]),
     ),
     h(
       "div.samples",
