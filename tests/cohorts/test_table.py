@@ -64,6 +64,7 @@ FORMS = {
     "title-rows": lambda text: "DXA cohort, 2026; patient_id list\n\n" + text,
     "title-with-quotes": lambda text: '"Bone" study,,,\n' + text,
     "excel-separator-line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "summary-rows": lambda text: text + "Total,-31.2,79.5,1.1,0.3,2\nAverage:,-1.3,3.3,0.05,0,0.1\n",
     "upper-case": str.upper,
     "typed-headings": lambda text: with_header(
         text, "Patient ID,T-Score,Mean (mm),Variance,Skewness,Kurtosis"

@@ -25,6 +25,7 @@ _NOTHING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "
 _NOTHING |= {"?", "--", "n.a.", "nd", "n.d.", "missing", "unknown", "pending", "not done"}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NUMBER_SIGNS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
+_SUMMARY_ROW = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|min|max|count):?")
 _SPLIT_DECIMAL = re.compile(r"(^|,) *-?[0-9]+,[0-9]+ *(,|$)")
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -60,7 +61,7 @@ def read_table(
             if key in found and len(found) > 1:
                 _check_distinct(row, headings, names)
                 ignored = [text for text, name in zip(headings, names, strict=True) if text and not name]
-                return Table(found, ignored, _records(rows, headings, names, delimiter))
+                return Table(found, ignored, _records(rows, headings, names, key, delimiter))
         return None
 
     if is_workbook(data):
@@ -141,7 +142,7 @@ def _first_rows(rows: Rows) -> Rows:
 
 
 def _records(
-    rows: Rows, headings: list[str], names: list[str | None], delimiter: str | None
+    rows: Rows, headings: list[str], names: list[str | None], key: str, delimiter: str | None
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for number, row in rows:
         if row == headings or not any(row):
@@ -153,7 +154,9 @@ def _records(
         if delimiter and any("\n" in cell and cell.count(delimiter) >= len(headings) - 1 for cell in row):
             raise _fault(number, "a quote is left open")  # and a later one has closed it, rows and all
         pairs = zip(names, row, strict=False)
-        yield number, {name: cell for name, cell in pairs if name and cell.lower() not in _NOTHING}
+        cells = {name: cell for name, cell in pairs if name and cell.lower() not in _NOTHING}
+        if not _SUMMARY_ROW.fullmatch(cells.get(key, "")):
+            yield number, cells
 
 
 def _check_distinct(number: int, headings: list[str], names: list[str | None]) -> None:
