@@ -53,9 +53,8 @@ _FIRST_COLUMNS = (
     "clinical_risk",
     "release",
 )
-COLUMNS = tuple(
-    dict.fromkeys([*_FIRST_COLUMNS, *(_NAMED.get(each.code, each.code) for each in (*PANORAMIC, *SCAN))])
-)
+_CODES = [each.code for each in PANORAMIC] + [each.code for each in SCAN]
+COLUMNS = tuple(dict.fromkeys([*_FIRST_COLUMNS, *(_NAMED.get(code, code) for code in _CODES)]))
 
 
 def row(name: str, header: Header, result: Result | None, error: Failure | None) -> dict[str, object]:
