@@ -3,7 +3,11 @@
 import http.client
 import signal
 import socket
+import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import httpx
 import psutil
@@ -20,10 +24,10 @@ LIMITS = {"MAX_UPLOAD_MB": 300, "MAX_FILES": 5, "MAX_QUEUE": 3, "UPLOAD_IDLE_S":
 ORIGIN = "https://clinic.example"
 
 
-def start_api(store, **settings):
+def start_api(store, command=MANDISCAN, **settings):
     port = free_port()
     env = environment(DATA_DIR=store.settings.data_dir, PORT=port, **settings)
-    api = Part([*MANDISCAN, "api"], env, store.settings.data_dir / f"api-{port}.log").start()
+    api = Part([*command, "api"], env, store.settings.data_dir / f"api-{port}.log").start()
     api.url = f"http://127.0.0.1:{port}"
     wait_for(lambda: is_alive(api.url))
     return api
@@ -187,3 +191,84 @@ def test_with_no_room_no_storage_or_no_redis_an_upload_is_not_accepted(store, se
         assert problem(Clinic(api.url, store).submit(b"image")) == (status, code, True)
     finally:
         api.kill()
+
+
+def connect(api, opening=b""):
+    connection = socket.create_connection(("127.0.0.1", httpx.URL(api.url).port), timeout=30)
+    connection.sendall(opening)
+    return connection
+
+
+def until_closed(connection):
+    heard = b""
+    with connection, suppress(ConnectionResetError):
+        while piece := connection.recv(MB):
+            heard += piece
+    return heard
+
+
+def json_head(length, more=""):
+    head = f"POST /v1/analyses/any/reanalyses HTTP/1.1\r\nContent-Type: application/json\r\n{more}"
+    return f"{head}Content-Length: {length}\r\n\r\n".encode()
+
+
+@pytest.mark.parametrize(("length", "status"), [(16 * MB, b"413"), (MB // 2, b"401")])
+def test_a_json_body_without_a_key_is_refused_unread(api, length, status):
+    with connect(api, json_head(length)) as connection:
+        assert connection.recv(MB).split()[1] == status
+
+
+@pytest.mark.parametrize("opening", [b"GET /", b"GET /healthz HTTP/1.1\r\nLong: "])
+def test_a_long_head_is_refused_before_it_ends(api, opening):
+    assert until_closed(connect(api, opening.ljust(64 * 1024, b"x"))).startswith(b"HTTP/1.1 431")
+
+
+def test_endless_trailers_end_the_connection(api):
+    connection = connect(api, b"POST /healthz HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nLong: ")
+    with connection, pytest.raises(ConnectionError):
+        connection.sendall(b"x" * 50 * MB)
+
+
+def test_silent_stalled_and_dripping_connections_are_closed(api):
+    openings = [b"", b"GET /healthz HTTP/1.1\r\nSlow: ", json_head(4000), json_head(MB // 2)]
+    silent = [connect(api, opening) for opening in openings]
+
+    def drip(opening):
+        with connect(api, opening) as connection, suppress(ConnectionError):
+            for _ in range(300):
+                connection.sendall(b" ")
+                time.sleep(0.1)
+            return "still open"
+        return "closed"
+
+    with ThreadPoolExecutor(3) as threads:
+        assert set(threads.map(drip, openings[1:])) == {"closed"}
+    assert [until_closed(one)[9:12] for one in silent] == [b"", b"", b"408", b"401"]
+
+
+def test_a_crowd_without_keys_displaces_neither_an_upload_nor_a_newcomer(store):
+    api = start_api(store, ["sh", "-c", 'ulimit -n 150 && exec "$@"', "sh", *MANDISCAN])
+    try:
+        clinic = Clinic(api.url, store)
+        upload = begin_upload(clinic, 5)
+        wait_for(lambda: uploads(store))
+        crowd = [connect(api) for _ in range(200)]
+        assert is_alive(api.url)
+        assert psutil.Process(api.process.pid).num_fds() < 100
+        upload.send(b"image")
+        accepted = upload.getresponse()
+        assert accepted.status == 202
+        clinic.client().delete(accepted.headers["location"])
+        for connection in crowd:
+            connection.close()
+    finally:
+        api.kill()
+
+
+def test_a_compressed_body_is_held_to_the_limit_once_inflated(clinic):
+    packer = zlib.compressobj(1, wbits=31)
+    body = b"".join(packer.compress(bytes(MB)) for _ in range(301)) + packer.flush()
+    post = partial(clinic.client().post, "/v1/analyses", headers={"Content-Encoding": "gzip"})
+    assert problem(post(content=body)) == (413, "upload_too_large", False)
+    assert problem(post(content=body[:100])) == (400, "truncated_body", False)
+    assert problem(post(content=b"plain bytes")) == (400, "bad_request", False)

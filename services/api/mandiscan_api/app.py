@@ -5,7 +5,10 @@ import gc
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any
+from weakref import WeakValueDictionary
 
 import uvicorn
 from fastapi import APIRouter, FastAPI
@@ -16,6 +19,7 @@ from mandiscan.backend.store import Store
 from mandiscan.runtime.settings import Settings
 from mandiscan.schemas.results.findings import NOTICE
 from mandiscan_api import problems
+from mandiscan_api.connections import HEAD_S, KEEP_ALIVE_S, BoundedConnection, most_connections
 from mandiscan_api.envelope import Envelope
 from mandiscan_api.routes import (
     accounts,
@@ -64,8 +68,6 @@ Measures mandibular cortical width on dental panoramics, and looks for bone chan
 Points are `[x, y]` in pixels of the upload, shown upright. `right` and `left` are the patient's.
 Errors are RFC 9457 problem documents with a stable `code`.
 """
-# Longer than a proxy's or client's own, so that it is never we who close a connection that they are reusing.
-KEEP_ALIVE_S = 75
 SHUTDOWN_S = 3
 
 
@@ -90,6 +92,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.store = Store(settings)
     app.state.events = Events()
     app.state.paid_until = {}
+    app.state.upload_turns = WeakValueDictionary()
     app.state.noted = None, set()
 
     for router in OPEN_ROUTERS:
@@ -116,8 +119,12 @@ def run(settings: Settings, listener: socket.socket) -> None:
     app = create_app(settings)
     app.state.store.warm_up()
     gc.freeze()  # or a full collection would walk every imported module in the middle of a request
+    head_s = min(HEAD_S, settings.upload_idle_s)
+    connection: Any = partial(BoundedConnection, head_s=head_s, most=most_connections())
     config = uvicorn.Config(
         app,
+        http=connection,
+        ws="none",
         log_config=None,
         access_log=False,
         server_header=False,

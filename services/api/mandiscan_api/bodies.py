@@ -1,6 +1,7 @@
 """Request bodies of any size, passed on as they arrive, with the blocking work kept off the event loop."""
 
 import asyncio
+import zlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -20,6 +21,8 @@ from mandiscan_api.problems import Problem
 BATCH_BYTES = MB
 # A slow sender's bytes are passed on this often, which also keeps its upload from being swept away.
 BATCH_S = 0.5
+# For each key. The bodies of further requests wait unread, and so cost no memory.
+UPLOADS_AT_ONCE = 64
 
 
 @asynccontextmanager
@@ -46,20 +49,38 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
         await run_in_threadpool(request.app.state.store.check_room, stated)
     request.state.streamed = True
 
+    inflater = _Inflater(write, limit, too_large) if _is_compressed(request) else None
+
     def write_all(batch: list[bytes]) -> None:
         for piece in batch:
-            write(piece)
+            (inflater.write if inflater else write)(piece)
 
+    turns = request.app.state.upload_turns.setdefault(
+        request.state.key_id, asyncio.Semaphore(UPLOADS_AT_ONCE)
+    )
+    async with turns:
+        await _pass_on(request, write_all, limit, too_large)
+    if inflater:
+        inflater.finish()
+
+
+def stalled() -> Problem:
+    return Problem(408, ErrorCode.UPLOAD_STALLED, "The upload stalled. Send it again.")
+
+
+async def _pass_on(
+    request: Request, write_all: Callable[[list[bytes]], None], limit: int, too_large: Problem
+) -> None:
     clock = asyncio.get_running_loop().time
     chunks = request.stream()
     batch: list[bytes] = []
     received, written, written_at = 0, 0, clock()
     while True:
         try:
-            async with asyncio.timeout(settings.upload_idle_s):
+            async with asyncio.timeout(request.app.state.store.settings.upload_idle_s):
                 chunk = await anext(chunks, None)
         except TimeoutError:
-            raise Problem(408, ErrorCode.UPLOAD_STALLED, "The upload stalled. Send it again.") from None
+            raise stalled() from None
         if chunk is None:
             return await run_in_threadpool(write_all, batch)
         received += len(chunk)
@@ -70,6 +91,44 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
         if received - written >= BATCH_BYTES or clock() - written_at > BATCH_S:
             await run_in_threadpool(write_all, batch)
             batch, written, written_at = [], received, clock()
+
+
+def _is_compressed(request: Request) -> bool:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding in ("br", "zstd", "compress") or "," in encoding:
+        raise Problem(
+            415, ErrorCode.UNSUPPORTED_MEDIA_TYPE, "Send the body as it is, or compressed with gzip."
+        )
+    return encoding in ("gzip", "x-gzip", "deflate")
+
+
+class _Inflater:
+    """A compressed body, in small pieces however far it inflates. The limit on an upload holds for those."""
+
+    def __init__(self, write: Callable[[bytes], object], limit: int, too_large: Problem) -> None:
+        self._write, self._room, self._too_large = write, limit, too_large
+        self._stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # 32: under a gzip or a zlib header
+
+    def write(self, data: bytes) -> None:
+        while True:
+            try:
+                piece = self._stream.decompress(data, BATCH_BYTES)
+            except zlib.error:
+                detail = "The body is not compressed as its Content-Encoding says."
+                raise Problem(400, ErrorCode.BAD_REQUEST, detail) from None
+            if self._stream.unused_data:
+                raise Problem(400, ErrorCode.BAD_REQUEST, "The body goes on after its compressed data.")
+            if not piece:
+                return
+            self._room -= len(piece)
+            if self._room < 0:
+                raise self._too_large
+            self._write(piece)
+            data = self._stream.unconsumed_tail
+
+    def finish(self) -> None:
+        if not self._stream.eof:
+            raise Problem(400, ErrorCode.TRUNCATED_BODY, "The compressed body ended early. Send it again.")
 
 
 def _malformed() -> Problem:

@@ -1,20 +1,27 @@
 """What surrounds every request: a cap on unstreamed bodies, safe headers, a log line and a last resort."""
 
+import asyncio
 import logging
 import time
 
+from redis import RedisError
 from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import MB
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan_api.problems import Problem
+from mandiscan_api import access
+from mandiscan_api.bodies import stalled
+from mandiscan_api.connections import HEAD_S
+from mandiscan_api.problems import Problem, as_problem
 
 log = logging.getLogger(__name__)
 
-# FastAPI reads a JSON body whole, and before it checks the key.
-MAX_BUFFERED_MB = 16
+# FastAPI reads a JSON body whole, and before it checks the key. Parsed, it can take 25 times its size.
+MAX_BUFFERED_MB = 1
+MAX_KEYLESS_BYTES = 4096
 SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 UNLOGGED = ("/healthz", "/readyz")
 
@@ -27,17 +34,7 @@ class Envelope:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         state = scope.setdefault("state", {})
-        started, received, status = time.perf_counter(), 0, None
-
-        async def capped() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > MAX_BUFFERED_MB * MB and not state.get("streamed"):
-                raise Problem(
-                    413, ErrorCode.BODY_TOO_LARGE, f"This body may be at most {MAX_BUFFERED_MB} MB."
-                )
-            return message
+        started, status = time.perf_counter(), None
 
         async def with_headers(message: Message) -> None:
             nonlocal status
@@ -49,7 +46,7 @@ class Envelope:
             await send(message)
 
         try:
-            await self.app(scope, capped, with_headers)
+            await self.app(scope, _bounded(scope, receive), with_headers)
         except Exception:
             log.exception("request failed")
             if status is None:
@@ -62,3 +59,37 @@ class Envelope:
             about = fields(method=scope["method"], route=route, status=status, ms=ms, key=state.get("key_id"))
             log.info("request", extra=about)
         return None
+
+
+def _bounded(scope: Scope, receive: Receive) -> Receive:
+    """Bounds the size and the time of a body that is read whole. `stream_body` has limits of its own."""
+    state, request = scope["state"], Request(scope)
+    received, is_whole, began = 0, False, asyncio.get_running_loop().time()
+
+    async def admit(size: int) -> None:
+        if size > MAX_BUFFERED_MB * MB:
+            raise Problem(413, ErrorCode.BODY_TOO_LARGE, f"This body may be at most {MAX_BUFFERED_MB} MB.")
+        if size > MAX_KEYLESS_BYTES and not state.get("key_id"):
+            try:
+                await access.authenticate(request, request.app.state.store, await access.bearer(request))
+            except RedisError as error:  # FastAPI would call it a fault of the body
+                raise as_problem(error) from None
+
+    async def bounded() -> Message:
+        nonlocal received, is_whole
+        if is_whole or state.get("streamed"):
+            return await receive()
+        await admit(int(request.headers.get("content-length", 0)))
+        try:
+            async with asyncio.timeout_at(
+                began + min(HEAD_S, request.app.state.store.settings.upload_idle_s)
+            ):
+                message = await receive()
+        except TimeoutError:
+            raise stalled() from None
+        received += len(message.get("body", b""))
+        is_whole = not message.get("more_body")
+        await admit(received)
+        return message
+
+    return bounded

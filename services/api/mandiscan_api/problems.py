@@ -78,7 +78,7 @@ def invalid(faults: Sequence[Mapping[str, Any]], code: ErrorCode = ErrorCode.INV
     return Problem(422, code, "; ".join(named).encode(errors="replace").decode() + ".")
 
 
-def _as_problem(error: Exception) -> Problem:
+def as_problem(error: Exception) -> Problem:
     retry = {"Retry-After": str(RETRY_AFTER_S)}
     match error:
         case Problem():
@@ -111,7 +111,7 @@ def _as_problem(error: Exception) -> Problem:
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> JSONResponse:
-        response = _as_problem(error).response()
+        response = as_problem(error).response()
         # Starlette names the methods of the first route on the path; RFC 9110 wants those of all.
         path = getattr(request.scope.get("route"), "path", None)
         if response.status_code == 405 and (methods := app.openapi()["paths"].get(path)):
