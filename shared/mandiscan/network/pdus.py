@@ -9,6 +9,9 @@ from mandiscan.runtime.settings import MB
 MAX_PDU_BYTES = MB  # what we ask for: each PDU costs a turn of pynetdicom's state machine
 # Some peers overshoot the length that was agreed.
 _REFUSED_PDU_BYTES = 16 * MB
+# A command is a dozen short elements, and a caller waits for the answer to each (PS3.7 D.3.3.3).
+_MAX_COMMAND_BYTES = 64 * 1024
+_MAX_UNANSWERED = 16
 
 
 def bound_pdus(event: evt.Event) -> None:
@@ -22,6 +25,11 @@ def bound_pdus(event: evt.Event) -> None:
     def receive(nr_bytes: int) -> bytearray:
         if nr_bytes > (_REFUSED_PDU_BYTES if association.requestor.primitive else MAX_PDU_BYTES):
             raise ConnectionError("PDU too long")
+        message = association.dimse.message
+        if message and message.encoded_command_set.tell() > _MAX_COMMAND_BYTES:
+            raise ConnectionError("command too long")
+        if association.is_acceptor and association.dimse.msg_queue.qsize() > _MAX_UNANSWERED:
+            raise ConnectionError("too many unanswered requests")
         data, filled = bytearray(nr_bytes), 0
         with memoryview(data) as view:
             while filled < nr_bytes and (count := connection.recv_into(view[filled:])):
