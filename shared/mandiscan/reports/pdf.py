@@ -3,7 +3,7 @@
 import base64
 import json
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from importlib.resources import files
 from typing import Any
 
@@ -81,7 +81,8 @@ def render_pdf(subject: Subject, overlay_png: bytes | None) -> bytes:
 
 @cache
 def _fonts() -> typst.Fonts:
-    folders = [str(files(package)) for package in _FONT_PACKAGES]
+    # Found, not imported: no code of theirs runs beside patient data.
+    folders = [str(distribution(package).locate_file(package)) for package in _FONT_PACKAGES]
     return typst.Fonts(include_system_fonts=False, include_embedded_fonts=False, font_paths=folders)
 
 
