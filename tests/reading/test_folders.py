@@ -1,10 +1,13 @@
 from dataclasses import replace
+from itertools import product
 
 import pytest
+from pydicom import uid
 
 from mandiscan.reading.files.folders import separate
 from tests.support import forms, scans
 from tests.support.forms import built, dicom, zipped
+from tests.support.volume_files import nifti_gz, nrrd_file
 
 
 def volume():
@@ -35,7 +38,7 @@ def test_each_panoramic_is_an_input_and_so_is_a_broken_one(split):
         "._a.png": b"x",
         "sr": scans.files([scans.dose_report()])[0],
     }
-    assert split(tree | junk) == ([(name, 1) for name in tree], 2)
+    assert split(tree | junk) == ([(name, 1) for name in tree], 3)
 
 
 def test_a_series_is_one_input(split):
@@ -54,8 +57,8 @@ def test_a_mixed_tree(split):
     tree |= {"two/logo.png": forms.encoded(".png", forms.clean()[:50, :50]), "pan.jpg": built("jpeg")}
     tree |= {name: scans.files([scans.multi_frame(volume())])[0] for name in ("v1", "v2")}
     assert split(tree) == (
-        [("pan.jpg", 1), ("v1", 1), ("v2", 1), ("one", 5), ("one/exposure/0", 1), ("two", 4)],
-        1,
+        [("pan.jpg", 1), ("v1", 1), ("v2", 1), ("one/axial", 4), ("one/exposure/0", 1), ("two", 4)],
+        2,
     )
 
 
@@ -72,3 +75,22 @@ def test_slices_named_one_by_one_are_one_scan_and_no_named_file_is_passed_over(s
 
 def test_a_folder_with_no_image_is_an_input_to_refuse(split):
     assert split({"empty/notes.txt": b"x"}, "empty")[0] == [("empty", 1)]
+
+
+def test_two_patients_scans_in_one_folder_are_two_inputs(split):
+    first, second = (scans.series(volume(), PatientName=name, StudyInstanceUID="1.2.3") for name in "AB")
+    assert split(slices("all", first + second), "all") == ([("all", 4), ("all", 4)], 0)
+
+
+@pytest.mark.parametrize("keywords", [["SeriesInstanceUID"], ["SeriesInstanceUID", "StudyInstanceUID"]])
+@pytest.mark.parametrize("modality", ["CT", "OT"])
+def test_slices_that_each_have_their_own_uids_are_one_input(split, keywords, modality):
+    datasets = scans.series(volume(), Modality=modality, SOPClassUID=uid.SecondaryCaptureImageStorage)
+    for dataset, keyword in product(datasets, keywords):
+        setattr(dataset, keyword, uid.generate_uid())
+    assert split(slices("scan", datasets), "scan") == ([("scan", 4)], 0)
+
+
+def test_each_volume_file_is_an_input_but_not_our_own_mask(split):
+    tree = {"a.nii.gz": nifti_gz(volume()), "b": nrrd_file(volume()), "c.nii.gz": b"cut"}
+    assert split(tree | {"a.mask.nii.gz": nifti_gz(volume())}) == ([(name, 1) for name in tree], 1)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import click
 
-from mandiscan.reading.files.folders import OVERLAY_SUFFIX, Input, separate
+from mandiscan.reading.files.folders import Input, separate
+from mandiscan.reading.studies import OVERLAY_SUFFIX
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import NOTICE, Failure

@@ -8,10 +8,10 @@ from pydicom import Dataset
 
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.reading.dicom import tags
-from mandiscan.reading.dicom.contents import OTHER_MODALITIES, contents_of
+from mandiscan.reading.dicom.geometry import slices_of
 from mandiscan.reading.dicom.instances import Instance
+from mandiscan.reading.dicom.roles import role_of
 from mandiscan.reading.images import is_wide
-from mandiscan.reports.dicom.filing import MODEL_NAME, SERIES_PREFIX
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Text
@@ -52,20 +52,17 @@ FILTER: ClinicSetting[Filter] = ClinicSetting("filter", Filter, Filter())
 def triage(instance: Instance, wanted: Filter) -> Form | Refusal:
     """What to analyse an instance as, or the reason to skip it."""
     dataset = instance.dataset
+    role = role_of(instance)
+    if isinstance(role, Refusal):
+        return role
     if reason := _unwanted(instance) or _filtered_out(dataset, wanted):
         return reason
-    contents = contents_of([instance])
-    if contents.scans:
-        if not contents.scans[0][0].is_axial and "DERIVED" in tags.code(dataset, "ImageType"):
-            return Refusal(
-                ErrorCode.REFORMATTED, "This is a reformatted view. The scan's axial series is analysed."
-            )
-        return "slice"
-    if not contents.radiographs:
-        return Refusal(ErrorCode.SCOUT, "This is a scout view or a dose screen.")
-    # A scan that is not labelled CT shows only in how its images are placed.
-    has_thickness = not is_wide(instance.shape) and tags.positive(dataset, "SliceThickness")
-    return "slice" if has_thickness or tags.numbers(dataset, "ImagePositionPatient") else "film"
+    if role.form == "slice" and role.is_derived and not slices_of(instance)[0].is_axial:
+        return Refusal(
+            ErrorCode.REFORMATTED, "This is a reformatted view. The scan's axial series is analysed."
+        )
+    # What may be either waits for the rest of its series, and the reader then sees them together.
+    return "film" if role.form == "film" else "slice"
 
 
 def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:
@@ -84,14 +81,6 @@ def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:
 
 def _unwanted(instance: Instance) -> Refusal | None:
     dataset, modality = instance.dataset, instance.modality
-    if _text(dataset, "ManufacturerModelName") == MODEL_NAME.casefold() or _text(
-        dataset, "SeriesDescription"
-    ).startswith(SERIES_PREFIX.casefold()):
-        return Refusal(ErrorCode.OWN_REPORT, "This is one of Mandiscan's own reports.")
-    if not instance.pixel_length:
-        return Refusal(ErrorCode.NO_IMAGE, "This is a report, plan or other object with no image.")
-    if modality in OTHER_MODALITIES:
-        return Refusal(ErrorCode.UNSUPPORTED_MODALITY, f"This is {OTHER_MODALITIES[modality]}.")
     if modality == "PX":  # outranks a class or a body part that a unit writes by default
         return None
     if modality == "IO" or tags.code(dataset, "SOPClassUID") in _INTRAORAL_CLASSES:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mandiscan.reading.files.pictures import is_panoramic_sized, read_picture
-from mandiscan.reading.files.sources import File, are_copies, check_one_radiograph, damaged
+from mandiscan.reading.files.picture_headers import is_panoramic_sized
+from mandiscan.reading.files.pictures import read_picture
+from mandiscan.reading.files.sources import File, are_copies, check_one_radiograph
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
@@ -29,9 +30,18 @@ def read_upload(
     if any(file.is_dicom for file in files):
         return _read_dicom(files, kind, on_header, on_progress)
     on_header(Header())
-    if any(file.is_volume for file in files):
-        return _read_volume_file(files, kind, on_progress)
-    return _read_pictures(files, kind)
+    return _read_without_dicom(files, kind, on_progress)
+
+
+def _read_without_dicom(
+    files: Sequence[File], kind: str, on_progress: Callable[[float], None]
+) -> Radiograph | Volume:
+    if not any(file.is_volume for file in files):
+        return _read_pictures(files, kind)
+    has_both = bool(_panoramic_pictures(files))
+    if has_both and kind == "panoramic":
+        return _noting_others(_read_pictures(files, kind), has_both)
+    return _noting_others(_read_volume_file(files, kind, on_progress), has_both)
 
 
 def _read_volume_file(files: Sequence[File], kind: str, on_progress: Callable[[float], None]) -> Volume:
@@ -53,7 +63,8 @@ def _read_pictures(files: Sequence[File], kind: str) -> Radiograph:
         raise _no_image(files)
     if kind == "cbct":
         raise Refusal(
-            ErrorCode.WRONG_KIND, "A scan must be sent as DICOM: a picture has no voxel size or position."
+            ErrorCode.WRONG_KIND,
+            "A scan must be DICOM, NIfTI or NRRD: a picture has no voxel size or position.",
         )
     likely = (_panoramic_pictures(pictures) if len(pictures) > 1 else []) or pictures
     check_one_radiograph(likely)
@@ -75,24 +86,24 @@ def _read_dicom(
 
     instances = read_instances(files)
     images = [instance for instance in instances if instance.is_image]
-    if not images and _panoramic_pictures(files):
+    has_volume_file = any(file.is_volume for file in files)
+    if not images and (has_volume_file or _panoramic_pictures(files)):
         on_header(Header())
-        return _read_pictures(files, kind)
+        return _read_without_dicom(files, kind, on_progress)
     check_one_patient(images)
     try:
         choice = choose(instances, kind)
     except Refusal:
         on_header(header_of((images or instances)[0].dataset) if instances else Header())
-        if not instances:
-            raise damaged() from None
         raise
     on_header(header_of(choice.instance.dataset))
+    has_others = choice.has_others or has_volume_file
     if choice.slices:
-        return _noting_others(read_volume(choice.slices, on_progress), choice.has_others)
+        return _noting_others(read_volume(choice.slices, on_progress), has_others)
     # On a CD, the pictures are the viewer's own or previews of the DICOM files.
     if not any(instance.is_directory for instance in instances):
         check_one_radiograph([choice.instance.file, *_panoramic_pictures(files)])
-    return _noting_others(read_radiograph(choice.instance), choice.has_others)
+    return _noting_others(read_radiograph(choice.instance), has_others)
 
 
 def _panoramic_pictures(files: Sequence[File]) -> list[File]:

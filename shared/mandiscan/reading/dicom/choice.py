@@ -1,14 +1,14 @@
 """Which of an upload's DICOM files to analyse, or why none."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mandiscan.reading.dicom import tags
-from mandiscan.reading.dicom.contents import MIN_STACK, OTHER_MODALITIES, Contents, contents_of, rivals
+from mandiscan.reading.dicom.contents import Contents, contents_of, rivals
 from mandiscan.reading.dicom.geometry import Slice
 from mandiscan.reading.dicom.instances import Instance
-from mandiscan.reading.files.sources import check_one_radiograph, several_radiographs
+from mandiscan.reading.dicom.roles import MIN_STACK, PATIENT_KEYWORDS, patient_words, role_of
+from mandiscan.reading.files.sources import check_one_radiograph, damaged, several_radiographs
 from mandiscan.reading.images import could_be_panoramic
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -46,11 +46,10 @@ def choose(instances: Sequence[Instance], kind: str) -> Choice:
 
 
 def check_one_patient(instances: Sequence[Instance]) -> None:
-    for keyword in ("PatientID", "PatientName", "PatientBirthDate"):
+    for keyword in PATIENT_KEYWORDS:
         # Converting text is slow, and a series has the same bytes in every file.
         distinct = {tags.raw(image.dataset, keyword): image for image in instances if image.is_image}
-        values = {tags.text(image.dataset, keyword) or "" for image in distinct.values()}
-        if len({frozenset(re.findall(r"[^\s^=,]+", value.casefold())) for value in values if value}) > 1:
+        if len({patient_words(image.dataset, keyword) for image in distinct.values()} - {frozenset()}) > 1:
             raise Refusal(
                 ErrorCode.SEVERAL_PATIENTS, "The files are of more than one patient. Send each separately."
             )
@@ -76,12 +75,10 @@ def _check_one_visit(scans: Sequence[Sequence[Slice]]) -> None:
 
 
 def _not_for_us(instances: Sequence[Instance]) -> Refusal:
-    image = next((instance for instance in instances if instance.is_image), None)
-    if image is None:
-        return Refusal(ErrorCode.NO_IMAGE, f"This is a DICOM report, plan or index, with no image. {_ADVICE}")
-    if image.modality in OTHER_MODALITIES:
-        return Refusal(
-            ErrorCode.UNSUPPORTED_MODALITY, f"This is {OTHER_MODALITIES[image.modality]}. {_ADVICE}"
-        )
-    what = "an intraoral film" if image.modality == "IO" else "a scout view or a dose screen"
-    return Refusal(ErrorCode.NOT_PANORAMIC, f"This is {what}. {_ADVICE}")
+    if not instances:
+        return damaged()
+    reason = role_of(next((instance for instance in instances if instance.is_image), instances[0]))
+    if not isinstance(reason, Refusal):
+        return Refusal(ErrorCode.NOT_PANORAMIC, f"This is an intraoral film. {_ADVICE}")
+    code = ErrorCode.NOT_PANORAMIC if reason.code == ErrorCode.SCOUT else reason.code
+    return Refusal(code, f"{reason.detail} {_ADVICE}")

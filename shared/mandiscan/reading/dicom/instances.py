@@ -59,10 +59,10 @@ class Instance:
         return body
 
 
-def read_instances(files: Iterable[File]) -> list[Instance]:
+def read_instances(files: Iterable[File], budget: HeaderBudget | None = None) -> list[Instance]:
     """The headers of the DICOM files among `files`."""
     instances = []
-    budget = HeaderBudget()
+    budget = budget or HeaderBudget()
     for file in (file for file in files if file.is_dicom):
         try:
             with refusing_damage():

@@ -102,7 +102,7 @@ def _digest(file: File) -> bytes:
         return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     """Whether a file in a folder or ZIP is an operating system's or a program's own."""
     parts = name.replace("\\", "/").split("/")
     return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
@@ -126,7 +126,7 @@ def paths_of(source: str | os.PathLike[str]) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders.sort()
         for path in (Path(parent, name) for name in sorted(names)):
-            if not _is_clutter(str(path.relative_to(folder))) and path.is_file():
+            if not is_clutter(str(path.relative_to(folder))) and path.is_file():
                 yield path
     yield from (Path(error.filename) for error in errors)
 
@@ -186,7 +186,7 @@ class _Listing:
             entries = archive.infolist()
             self._charge(len(entries), sum(entry.file_size for entry in entries))
             for entry in entries:
-                if not entry.filename.endswith("/") and not _is_clutter(entry.filename):
+                if not entry.filename.endswith("/") and not is_clutter(entry.filename):
                     _check_member(entry)
                     file = _identified(partial(archive.open, entry), entry.file_size)
                     self._add(replace(file, member=(archive, entry)), depth)
