@@ -1,7 +1,7 @@
 """From files to a result: the one path that the worker, the command line and Python users share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from mandiscan.classifiers.catalogue import find_model, fit_for_use
@@ -10,8 +10,9 @@ from mandiscan.reading import Source, read
 from mandiscan.reading.files.sources import as_sources
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.header import Header
-from mandiscan.schemas.options import Kind, Options, Unit
+from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Findings, Result
+from mandiscan.schemas.units import SavedScale, unit_of
 
 if TYPE_CHECKING:
     from mandiscan.classifiers.model import Model
@@ -31,7 +32,7 @@ def examine(
     sources: Sequence[Source],
     options: Options,
     *,
-    units: Sequence[Unit] = (),
+    units: Sequence[SavedScale] = (),
     models: "Callable[[Kind, str | None], Model | None]" = find_model,
     on_header: Callable[[Header], None] = lambda header: None,
     on_progress: Callable[[str, float], None] = lambda stage, share: None,
@@ -48,17 +49,26 @@ def examine(
         on_header=lambda header: on_header(header.overridden_by(options)),
         on_progress=lambda share: on_progress("reading", share),
     )
+    if isinstance(image, Radiograph) and not image.header.study.unit:
+        image = _known_by_size(image)
+        on_header(image.header.overridden_by(options))
     on_progress("measuring", 0)
     return examine_image(
         image, options, units=units, models=models, on_progress=lambda share: on_progress("measuring", share)
     )
 
 
+def _known_by_size(image: Radiograph) -> Radiograph:
+    rows, columns = image.pixels.shape
+    study = image.header.study.model_copy(update={"unit": unit_of(None, None, size_px=(columns, rows))})
+    return replace(image, header=image.header.model_copy(update={"study": study}))
+
+
 def examine_image(
     image: Radiograph | Volume,
     options: Options = Options(),  # noqa: B008 (it is frozen)
     *,
-    units: Sequence[Unit] = (),
+    units: Sequence[SavedScale] = (),
     models: "Callable[[Kind, str | None], Model | None]" = find_model,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Examination:

@@ -193,3 +193,11 @@ def test_a_faulty_scan_is_refused(name):
 
 def test_a_scan_is_not_a_panoramic():
     assert refusal(*files(series(small())), kind="panoramic").code == "wrong_kind"
+
+
+@pytest.mark.parametrize(
+    "attributes", [{"PixelSpacing": [1, 1]}, {"SliceThickness": 0.2}, {"SliceThickness": 3}], ids=str
+)
+def test_a_voxel_size_that_may_be_a_placeholder_is_doubted(attributes):
+    slices = [changed(item, **attributes) for item in series(small())]
+    assert codes(read(files(slices))) == ["voxel_size_doubtful"]

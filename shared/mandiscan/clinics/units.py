@@ -10,13 +10,13 @@ from mandiscan.cases.records import Record
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.options import Unit
+from mandiscan.schemas.units import SavedScale, UnitScale
 
 # The list is read for every analysis.
 MAX_UNITS = 200
 
 
-class ClinicUnit(Unit):
+class ClinicUnit(UnitScale):
     key_id: str | None = Field(
         None,
         max_length=64,
@@ -31,7 +31,7 @@ class ClinicUnit(Unit):
         return self
 
 
-class SavedUnit(ClinicUnit):
+class SavedUnit(ClinicUnit, SavedScale):
     id: str = Field(description="The same for the same manufacturer, model and key.")
 
 

@@ -3,37 +3,37 @@
 from collections.abc import Sequence
 from math import hypot
 
-import cv2
 import numpy as np
 
 from mandiscan.panoramic.hac import Clustering, hac, moments
 from mandiscan.panoramic.jaw import DIRECTIONS
 from mandiscan.panoramic.locate import Located, locate
 from mandiscan.panoramic.networks import Array
-from mandiscan.panoramic.scale import KnownScale, choose_scale, matching_unit
+from mandiscan.panoramic.scale import USUAL_SIZES, KnownScale, anatomical_scale, choose_scale
 from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
+from mandiscan.panoramic.standard_view import StandardView
 from mandiscan.panoramic.verdict import MAX_SIDE_DIFFERENCE_MM
 from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.options import Options, Unit
+from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import Caution, SideName, Width
 from mandiscan.schemas.results.panoramic import Hac, Moments, PanoramicFindings, Side, Sides
+from mandiscan.schemas.units import SavedScale, closest_match
 
 # Set on the accuracy benchmark's readings. These cover all of them; a tenth less covers under 95%.
 DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 0.85
-USUAL_SIZES = (0.78, 1.22)
 
 
 def measure_radiograph(
-    radiograph: Radiograph, options: Options, units: Sequence[Unit] = ()
+    radiograph: Radiograph, options: Options, units: Sequence[SavedScale] = ()
 ) -> PanoramicFindings:
     """Raises `Refusal` if this is no panoramic, or if neither side can be measured."""
-    pixels, stretch = _square_pixels(radiograph)
-    located = locate(pixels)
-    saved = matching_unit(units, radiograph.header.study)
-    scale = choose_scale(options, radiograph.stated, saved, located.jaw.mm_per_px, located.cut_at_the_sides)
-    cortices, lost = _measure_sides(pixels, located, _stretched(options, stretch), scale.mm_per_px)
+    view = StandardView.of(radiograph)
+    located = locate(view.pixels)
+    anatomy = anatomical_scale(located.jaw.mm_per_px, located.cut_at_the_sides)
+    scale = choose_scale(options, radiograph, closest_match(units, radiograph.header.study.unit), anatomy)
+    cortices, lost = _measure_sides(view.pixels, located, view.placed(options), scale.mm_per_px)
 
     clusterings = {name: hac(cortex.widths_px * scale.mm_per_px) for name, cortex in cortices.items()}
     mean, variance, skewness, kurtosis = np.mean([moments(each) for each in clusterings.values()], axis=0)
@@ -43,11 +43,12 @@ def measure_radiograph(
         skewness=round(skewness, 3),
         kurtosis=round(kurtosis, 3),
     )
-    found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, stretch) for name in cortices}
+    found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, view) for name in cortices}
     sides = Sides(right=found.get("right"), left=found.get("left"))
     mcw = _with_interval(features.mean, scale, list(cortices.values()))
     return PanoramicFindings(
         size_px=(radiograph.pixels.shape[1], radiograph.pixels.shape[0]),
+        mirrored=view.mirrored,
         method=options.method,
         scale=scale.public(),
         mcw=mcw,
@@ -55,29 +56,11 @@ def measure_radiograph(
         features=features,
         warnings=[
             *radiograph.warnings,
+            *scale.warnings,
             *lost,
-            *_image_cautions(located, scale, sides),
+            *_image_cautions(located, scale, sides, view.mirrored),
         ],
     )
-
-
-def _square_pixels(radiograph: Radiograph) -> tuple[Array, float]:
-    """The picture with its columns resampled to the rows' spacing, and the factor by which it grew."""
-    rows, columns = radiograph.pixels.shape
-    wanted = max(1, round(columns * radiograph.pixel_aspect))
-    if wanted == columns:
-        return radiograph.pixels, 1
-    return cv2.resize(radiograph.pixels, (wanted, rows)), wanted / columns
-
-
-def _stretched(options: Options, stretch: float) -> Options:
-    places = {name: getattr(options, name) for name in ("roi_right", "roi_left", "site_right", "site_left")}
-    moved = {
-        name: tuple(value * (1 if index % 2 else stretch) for index, value in enumerate(place))
-        for name, place in places.items()
-        if place
-    }
-    return options.model_copy(update=moved)
 
 
 def _measure_sides(
@@ -103,18 +86,16 @@ def _measure_sides(
     ]
 
 
-def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, stretch: float) -> Side:
-    def in_upload(points: Array) -> Array:
-        return np.round((points + 0.5) / (stretch, 1) - 0.5, 2)
-
+def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, view: StandardView) -> Side:
+    lower, upper = view.in_upload(cortex.lower), view.in_upload(cortex.upper)
     # Left to right in the picture on both sides, so that a client can interpolate in x.
-    order = slice(None, None, 1 if cortex.lower[0, 0] < cortex.lower[-1, 0] else -1)
+    order = slice(None, None, 1 if lower[0, 0] < lower[-1, 0] else -1)
     return Side(
         mcw_mm=round(clustering.mean, 2),
         mcw_px=round(clustering.mean / mm_per_px, 2),
-        site=in_upload(cortex.site).tolist(),
-        lower_margin=in_upload(cortex.lower[order]).tolist(),
-        upper_margin=in_upload(cortex.upper[order]).tolist(),
+        site=view.in_upload(cortex.site).tolist(),
+        lower_margin=lower[order].tolist(),
+        upper_margin=upper[order].tolist(),
         widths_mm=np.round(cortex.widths_px[order] * mm_per_px, 2).tolist(),
         kept=clustering.kept[order].tolist(),
         hac=Hac(k=clustering.k, kept=int(clustering.kept.sum()), total=len(clustering.considered)),
@@ -132,21 +113,25 @@ def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -
     return Width(mm=width_mm, interval_mm=(round(max(width_mm - below, 0), 2), round(width_mm + above, 2)))
 
 
-def _image_cautions(located: Located, scale: KnownScale, sides: Sides) -> list[Caution]:
-    size = scale.mm_per_px / located.jaw.mm_per_px
+def _image_cautions(located: Located, scale: KnownScale, sides: Sides, mirrored: bool) -> list[Caution]:
     eroded = " and ".join(name for name, side in sides.measured().items() if side.in_doubt)
     cautions = [
         (
             scale.public().estimated,
             WarningCode.SCALE_ESTIMATED,
-            f"{scale.detail} Give the unit's pixel size and magnification for a narrower interval.",
+            f"{scale.detail} Calibrate the unit, or mark a known length, for a narrower interval.",
         ),
         (
-            not USUAL_SIZES[0] < size < USUAL_SIZES[1],
+            not USUAL_SIZES[0] < scale.jaw_size < USUAL_SIZES[1],
             WarningCode.UNUSUAL_JAW_SIZE,
-            f"At this scale the jaw is {size:.0%} of an average adult's size. Check the scale.",
+            f"At this scale the jaw is {scale.jaw_size:.0%} of an average adult's size. Check the scale.",
         ),
         (located.negative, "image_inverted", "The picture is a negative. It was measured with bone bright."),
+        (
+            mirrored,
+            WarningCode.IMAGE_MIRRORED,
+            "The DICOM header says that the picture is mirrored: the patient's right is on the right.",
+        ),
         (
             located.cut_at_the_sides,
             WarningCode.JAW_CUT_AT_THE_SIDES,

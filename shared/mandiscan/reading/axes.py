@@ -13,6 +13,7 @@ from mandiscan.schemas.results.findings import Caution
 
 SPACING_RANGE_MM = (0.02, 10)
 MAX_SHEAR_DEGREES = 3  # changes a length by under 3%
+_STEP_OVER_THICKNESS = (0.45, 1.2)  # CT slices overlap by up to a half, and seldom have gaps
 MIN_REFORMAT_SLICES = 32  # fewer coronal or sagittal slices are views, not a volume
 
 ORIENTATION_ASSUMED = Caution(
@@ -67,6 +68,19 @@ def plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
             "The scan's voxel size is missing or not believable. Export all its axial slices as DICOM CT.",
         )
     return spacings_mm
+
+
+def voxel_cautions(spacing_mm: Sequence[float], thickness_mm: float | None = None) -> tuple[Caution, ...]:
+    """`spacing_mm` is between slices, rows and columns. Only the jaw's size can show that it is wrong."""
+    step_mm, *pixel_mm = spacing_mm
+    if np.allclose(pixel_mm, 1, atol=1e-4):
+        cause = "The pixels are stated as exactly 1 mm, which is often a placeholder."
+    elif thickness_mm and not _STEP_OVER_THICKNESS[0] <= step_mm / thickness_mm <= _STEP_OVER_THICKNESS[1]:
+        cause = f"The slices are {step_mm:.3g} mm apart, but stated as {thickness_mm:.3g} mm thick."
+    else:
+        return ()
+    detail = f"{cause} Sizes in mm may be wrong: check the voxel size in the scanner's own program."
+    return (Caution(code=WarningCode.VOXEL_SIZE_DOUBTFUL, detail=detail),)
 
 
 def sheared() -> Refusal:

@@ -37,6 +37,9 @@ class StatedScale:
     imager_spacing_mm: float | None = None  # (0018,1164)
     calibrated: bool = False  # (0028,0A02) is GEOMETRY or FIDUCIAL
     magnification: float | None = None  # (0018,1114), or (0018,1110) over (0018,1111)
+    reconstructed: bool = False  # unrolled from a scan, and so not magnified
+    derived: bool = False  # Image Type says that these are not the pixels as they were taken
+    resized: bool = False  # the header shows that the pixels have changed size
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Radiograph:
     stated: StatedScale = field(default_factory=StatedScale)
     header: Header = field(default_factory=Header)
     warnings: tuple[Caution, ...] = ()
+    mirrored: bool = False  # the patient's right is on the right of the picture
 
 
 @dataclass(frozen=True)

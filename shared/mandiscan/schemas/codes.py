@@ -136,13 +136,18 @@ class WarningCode(StrEnum):
 
     # A panoramic radiograph
     ONE_SIDE_ONLY = auto()
+    IMAGE_MIRRORED = auto()
     SCALE_ESTIMATED = auto()
+    SCALE_DOUBTFUL = auto()
+    SCALE_IGNORED = auto()
+    UNIT_SCALE_DOUBTFUL = auto()
     UNUSUAL_JAW_SIZE = auto()
     JAW_CUT_AT_THE_SIDES = auto()
     CORTEX_ERODED = auto()
 
     # A scan
     UPSIDE_DOWN = auto()
+    VOXEL_SIZE_DOUBTFUL = auto()
     SINGLE_SLICE = auto()
     PARTIAL_COVERAGE = auto()
     MIDLINE_NOT_SEEN = auto()

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from mandiscan.schemas.options import Options, Sex
+from mandiscan.schemas.units import XrayUnit
 
 
 class Patient(BaseModel):
@@ -25,6 +26,7 @@ class Study(BaseModel):
     modality: str | None = None
     manufacturer: str | None = None
     model: str | None = None
+    unit: XrayUnit | None = Field(None, description="The X-ray unit, whether or not it has a saved scale.")
 
 
 class SourceSeries(BaseModel):

@@ -1,11 +1,12 @@
 """What a caller may say about an upload. One model serves HTTP, the command line and cohort tables."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 Kind = Literal["panoramic", "cbct"]
+USUAL_MAGNIFICATION = 1.25  # panoramic units magnify by 1.2 to 1.3
 
 
 def _decimal_point(value: Any) -> Any:
@@ -42,6 +43,15 @@ Site = Annotated[
     BeforeValidator(_split_numbers),
     WithJsonSchema({"type": "string", "pattern": r"^[0-9]{1,5},[0-9]{1,5}$"}, mode="validation"),
 ]
+_Place = Annotated[float, Field(ge=0, le=100_000)]
+KnownLength = Annotated[
+    tuple[_Place, _Place, _Place, _Place, Annotated[float, Field(gt=0, le=400)]],
+    BeforeValidator(_split_numbers),
+    WithJsonSchema(
+        {"type": "string", "pattern": r"^([0-9]{1,5}(\.[0-9]+)?,){4}[1-9][0-9]?(\.[0-9]+)?$"},
+        mode="validation",
+    ),
+]
 
 
 class Calibration(BaseModel):
@@ -56,23 +66,14 @@ class Calibration(BaseModel):
     magnification: Magnification | None = Field(None, description="The unit's magnification, such as 1.25.")
 
 
-class Unit(Calibration):
-    """A saved calibration. With no manufacturer and model it is the default for any image."""
-
-    manufacturer: Text | None = Field(None, description="DICOM Manufacturer (0008,0070), in any letter case.")
-    model: Text | None = Field(None, description="DICOM Manufacturer's Model Name (0008,1090).")
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not (self.mm_per_px or self.pixel_spacing_mm or self.magnification):
-            raise ValueError("give mm_per_px, pixel_spacing_mm or magnification")
-        return self
-
-
 class Options(Calibration):
     """The options of one analysis. All are optional, and each overrides the file's own header."""
 
     kind: Literal["auto", "panoramic", "cbct"] = Field("auto", description="What the upload is.")
+    known_length: KnownLength | None = Field(
+        None,
+        description="The scale from an object of known length: its ends and its mm, as x1,y1,x2,y2,mm.",
+    )
     roi_right: Box | None = Field(
         None, description="Region to measure on the patient's right: x,y,width,height."
     )

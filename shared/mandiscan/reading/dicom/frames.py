@@ -18,6 +18,7 @@ from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as DICOM's YBR and OpenCV use
+_LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Layout:
     bits_stored: int
     photometric: str
     planar: bool
+    lossy: bool
 
     @property
     def nbytes(self) -> int:
@@ -60,6 +62,7 @@ def layout_of(instance: Instance) -> Layout:
         min(instance.count("BitsStored") or bits, bits),
         photometric,
         planar=samples > 1 and instance.count("PlanarConfiguration") == 1,
+        lossy=tags.code(instance.dataset, "LossyImageCompression") == "01" or instance.syntax in _LOSSY_JPEG,
     )
     if instance.pixel_length != UNDEFINED_LENGTH:
         _check_length(instance, layout.nbytes)
@@ -118,4 +121,7 @@ def _compressed(stream: IO[bytes], instance: Instance, layout: Layout) -> Iterat
 def _without_unused_bits(values: NDArray[Any], layout: Layout) -> NDArray[Any]:
     """The bits above Bits Stored may hold an overlay, or lack the sign."""
     unused = 8 * layout.dtype.itemsize - layout.bits_stored
+    if unused and layout.lossy and layout.dtype.kind == "u":
+        # Lossy compression overshoots at white, which would wrap round to black. Unpacking it keeps that.
+        return np.asarray(np.minimum(values, layout.range[1]))
     return (values << unused) >> unused if unused else values

@@ -18,6 +18,7 @@ from pydicom.tag import BaseTag, Tag
 
 from mandiscan.schemas.header import Header, Patient, Study
 from mandiscan.schemas.options import WEIGHTS_KG, Sex
+from mandiscan.schemas.units import unit_of
 
 # pydicom quotes the values that it dislikes, and they may be a name or a birth date.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)
@@ -25,6 +26,7 @@ warnings.filterwarnings("ignore", module=r"pydicom\b")
 
 _MAX_TEXT = 256  # a name has three groups of 64 characters
 _MAX_AGE_YEARS = 115  # beyond it lies the placeholder birth date of 1900
+_MISWRITTEN_PAIR = re.compile(r"([0-9]*[.,][0-9]+) *[,;/X ] *([0-9]*[.,][0-9]+)")  # with no backslash
 _PER_YEAR = {"Y": 1, "": 1, "M": 12, "W": 52.18, "D": 365.25}
 
 
@@ -33,6 +35,7 @@ def header_of(dataset: Dataset) -> Header:
     dates = (_date(dataset, f"{event}Date") for event in ("Study", "Series", "Acquisition", "Content"))
     taken = next(filter(None, dates), None)
     sex = code(dataset, "PatientSex")
+    manufacturer, model = text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName")
     weight_kg = number(dataset, "PatientWeight") or 0
     return Header(
         patient=Patient(
@@ -51,8 +54,9 @@ def header_of(dataset: Dataset) -> Header:
             date=taken.isoformat() if taken else None,
             description=text(dataset, "StudyDescription") or text(dataset, "SeriesDescription"),
             modality=code(dataset, "Modality") or None,
-            manufacturer=text(dataset, "Manufacturer"),
-            model=text(dataset, "ManufacturerModelName"),
+            manufacturer=manufacturer,
+            model=model,
+            unit=unit_of(manufacturer, model, text(dataset, "DeviceSerialNumber")),
         ),
     )
 
@@ -92,6 +96,8 @@ def positive(dataset: Dataset, keyword: str) -> float | None:
 def spacing(dataset: Dataset, keyword: str) -> tuple[float, float] | None:
     """The distances between rows and between columns. A lone value stands for both."""
     values = numbers(dataset, keyword)
+    if not values and (pair := _MISWRITTEN_PAIR.fullmatch(code(dataset, keyword))):
+        values = tuple(float(value.replace(",", ".")) for value in pair.groups())
     return (values[0], values[-1]) if len(values) in (1, 2) and min(values) > 0 else None
 
 

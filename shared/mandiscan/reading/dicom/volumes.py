@@ -50,13 +50,15 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
     for place in missing:
         as_stored[place] = as_stored[present[np.abs(present - place).argmin()]]
 
+    stored_mm = np.linalg.norm(grid.to_patient_mm[:3, :3], axis=0)
+    thickness_mm = next((mm for mm in slices[0].numbers("SliceThickness") if mm > 0), None)
     return Volume(
         voxels,
         order.spacing_mm,
         order.to_patient_mm,
         tuple(sorted((shape[0] - 1 - missing if 0 in order.flipped else missing).tolist())),
         tags.header_of(first.dataset),
-        grid.warnings,
+        (*grid.warnings, *axes.voxel_cautions(stored_mm.tolist(), thickness_mm)),
     )
 
 

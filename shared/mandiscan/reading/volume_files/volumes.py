@@ -44,7 +44,12 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
     if layout.is_inverted:
         np.invert(voxels, out=voxels)
     warnings = () if layout.is_oriented else (axes.ORIENTATION_ASSUMED, axes.ORDER_ASSUMED)
-    return Volume(voxels, order.spacing_mm, order.to_patient_mm, warnings=warnings)
+    return Volume(
+        voxels,
+        order.spacing_mm,
+        order.to_patient_mm,
+        warnings=(*warnings, *axes.voxel_cautions(order.spacing_mm)),
+    )
 
 
 def read_scan_file(file: File, on_progress: Callable[[float], None]) -> Volume:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from mandiscan.schemas.units import UnitName
+
 NOTICE = "Mandiscan is a screening aid, not a certified medical device."
 
 SideName = Literal["right", "left"]
@@ -15,6 +17,13 @@ class Scale(BaseModel):
     source: ScaleSource
     relative_error: float = Field(0, description="Half the scale's 95% interval, as a share of it.")
     detail: str = Field("", description="How the scale was known, in words.")
+    unit: UnitName | None = Field(None, description="The saved unit whose scale was used, if any.")
+    jaw_size: float | None = Field(
+        None, description="At this scale, over an average adult's. Panoramics only."
+    )
+    header_spacing_mm: float | None = Field(
+        None, description="The DICOM header's pixel size, if it is still to be divided by a magnification."
+    )
 
     @property
     def estimated(self) -> bool:

@@ -38,7 +38,7 @@ class Side(BaseModel):
 
 
 class Sides(BaseModel):
-    """The patient's sides: `right` is on the left of the picture. A side that cannot be measured is null."""
+    """The patient's sides: `right` is on the picture's left, unless `mirrored`. One not measured is null."""
 
     right: Side | None
     left: Side | None
@@ -69,6 +69,7 @@ class PanoramicFindings(BaseModel):
 
     kind: Literal["panoramic"] = "panoramic"
     size_px: tuple[int, int] = Field(description="Width and height of the upload, shown upright.")
+    mirrored: bool = Field(False, description="The patient's right is on the right of the picture.")
     method: Literal["edges", "paper"]
     scale: Scale
     mcw: Width
