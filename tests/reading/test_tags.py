@@ -114,7 +114,7 @@ logging.basicConfig(level=logging.DEBUG)
 from mandiscan.reading.dicom.tags import header_of
 import pydicom
 assert header_of(pydicom.dcmread(sys.argv[1])).patient.id.startswith("SECRET")
-import mandiscan.reading.choice
+import mandiscan.reading.dicom.choice
 assert not {"cv2", "imagecodecs", "scipy"} & set(sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", code, tmp_path / "odd"], capture_output=True, text=True)
