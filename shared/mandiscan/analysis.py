@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from mandiscan.classifiers.catalogue import find_model, fit_for_use
 from mandiscan.judging.judge import judge
 from mandiscan.reading import Source, read
-from mandiscan.reading.files.sources import as_sources
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Findings, Result
+from mandiscan.schemas.sources import AnySource, as_sources
 from mandiscan.schemas.units import SavedScale, unit_of
 
 if TYPE_CHECKING:
@@ -88,11 +88,12 @@ def examine_image(
     return Examination(judge(findings, header.patient, chosen, header.sources), header, image, evidence)
 
 
-def analyse(source: Source | Sequence[Source], /, **options: Any) -> Result:
+def analyse(source: "AnySource | Sequence[AnySource]", /, **options: Any) -> Result:
     """Analyse one panoramic or one CBCT scan.
 
-    `source` is a path (a file, a folder or a ZIP), a file's bytes, or a list of these that make up one
-    scan. The options are those of `mandiscan.schemas.options.Options`, such as ``mm_per_px=0.08``.
+    `source` is a path (a file, a folder or a ZIP), a file's bytes, a binary file, a picture as an array,
+    a pydicom data set, a nibabel image, or a list of these that make up one scan.
+    The options are those of `mandiscan.schemas.options.Options`, such as ``mm_per_px=0.08``.
     Raises `Refusal` for input that gets no result.
     """
     return examine(as_sources(source), Options(**options)).result

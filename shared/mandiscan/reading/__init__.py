@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from mandiscan.reading.files.sources import Source, unpacked
+from mandiscan.reading.files.sources import unpacked
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.sources import Source
 
 __all__ = ["Source", "read"]
 

@@ -11,10 +11,11 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from mandiscan.reading.files.picture_headers import picture_size
-from mandiscan.reading.files.sources import File, is_clutter
+from mandiscan.reading.files.sources import File
 from mandiscan.reading.images import could_be_panoramic
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.sources import is_clutter
 
 if TYPE_CHECKING:
     from mandiscan.reading.dicom.roles import Role

@@ -6,9 +6,9 @@ from typing import Any
 from PIL import Image
 
 from mandiscan.analysis import Examination, examine
-from mandiscan.reading.files.sources import as_sources
 from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.sources import as_sources
 
 
 def overlay(source: Any, /, **options: Any) -> Image.Image:

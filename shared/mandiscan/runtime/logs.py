@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from datetime import UTC, datetime
 from typing import TextIO
 
@@ -39,8 +40,15 @@ def configure_logging(stream: TextIO | None = None) -> None:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    silence_parsers()
     for package in ("mandiscan", "mandiscan_api", "mandiscan_worker", "mandiscan_dicom", "mandiscan_cli"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def silence_parsers() -> None:
+    """For our own processes, never a caller's. pydicom quotes values that it dislikes, such as a name."""
+    logging.getLogger("pydicom").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module=r"(pydicom|PIL)\b")
 
 
 def silence_other_output() -> None:

@@ -1,9 +1,7 @@
 """Values from a DICOM header, however oddly written. Nothing here raises, or loads an imaging library."""
 
-import logging
 import math
 import re
-import warnings
 from collections.abc import MutableSequence, Sequence
 from contextlib import suppress
 from datetime import date
@@ -19,10 +17,6 @@ from pydicom.tag import BaseTag, Tag
 from mandiscan.schemas.header import Header, Patient, Study
 from mandiscan.schemas.options import WEIGHTS_KG, Sex
 from mandiscan.schemas.units import unit_of
-
-# pydicom quotes the values that it dislikes, and they may be a name or a birth date.
-logging.getLogger("pydicom").setLevel(logging.CRITICAL)
-warnings.filterwarnings("ignore", module=r"pydicom\b")
 
 _MAX_TEXT = 256  # a name has three groups of 64 characters
 _MAX_AGE_YEARS = 115  # beyond it lies the placeholder birth date of 1900

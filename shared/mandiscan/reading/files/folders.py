@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
 
-from mandiscan.reading.files.sources import File, file_at, is_folder, paths_of
+from mandiscan.reading.files.sources import File, file_at
 from mandiscan.reading.studies import entry_of, sort_into_studies
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.sources import is_folder, paths_of
 
 
 @dataclass(frozen=True)

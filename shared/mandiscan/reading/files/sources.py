@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import io
-import os
 import shutil
 import tempfile
 import zipfile
@@ -18,11 +17,11 @@ from mandiscan.reading import limits
 from mandiscan.reading.files.formats import SIGNATURE_BYTES, Format, format_of
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.sources import Source as Source
+from mandiscan.schemas.sources import as_sources as as_sources
+from mandiscan.schemas.sources import is_clutter, unreadable
+from mandiscan.schemas.sources import paths_of as paths_of
 
-Source = str | os.PathLike[str] | bytes
-
-# ZIPs by content, but parts of a CD's viewer or office documents.
-_NOT_ARCHIVES = (".jar", ".war", ".apk", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".xps")
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)  # no fault of the file's
 _DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name
 
@@ -49,9 +48,7 @@ def file_at(path: Path) -> File:
     try:
         return _identified(lambda: path.open("rb"), path.stat().st_size)
     except OSError as error:
-        raise Refusal(
-            ErrorCode.UNREADABLE_FILE, f"A file or folder cannot be opened: {error.strerror}."
-        ) from None
+        raise unreadable(error) from None
 
 
 def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
@@ -100,35 +97,6 @@ def are_copies(files: Sequence[File]) -> bool:
 def _digest(file: File) -> bytes:
     with refusing_damage(), file.open() as stream:
         return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
-
-
-def is_clutter(name: str) -> bool:
-    """Whether a file in a folder or ZIP is an operating system's or a program's own."""
-    parts = name.replace("\\", "/").split("/")
-    return "__MACOSX" in parts or parts[-1].startswith("._") or name.lower().endswith(_NOT_ARCHIVES)
-
-
-def as_sources(source: Source | Sequence[Source]) -> Sequence[Source]:
-    return [source] if isinstance(source, str | bytes | os.PathLike) else source
-
-
-def is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises where it may not look)
-
-
-def paths_of(source: str | os.PathLike[str]) -> Iterator[Path]:
-    """A file, or a tree's regular files in a fixed order, and then any folders that could not be listed."""
-    folder = Path(source)
-    if not is_folder(folder):
-        yield folder
-        return
-    errors: list[OSError] = []
-    for parent, folders, names in os.walk(folder, onerror=errors.append):
-        folders.sort()
-        for path in (Path(parent, name) for name in sorted(names)):
-            if not is_clutter(str(path.relative_to(folder))) and path.is_file():
-                yield path
-    yield from (Path(error.filename) for error in errors)
 
 
 @contextmanager
