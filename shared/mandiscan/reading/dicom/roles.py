@@ -59,17 +59,17 @@ def role_of(instance: Instance) -> Role | Refusal:
     """The image's role, or why it is not to be analysed."""
     dataset = instance.dataset
     image_type = tags.code(dataset, "ImageType")
-    is_ct = instance.modality == "CT" or tags.code(dataset, "SOPClassUID") in _CT_CLASSES
+    says_ct = is_ct(dataset)
     if _is_own_report(dataset):
         return Refusal(ErrorCode.OWN_REPORT, "This is one of Mandiscan's own reports.")
     if not instance.is_image:
         return Refusal(ErrorCode.NO_IMAGE, "This is a DICOM report, plan or index, with no image.")
     if instance.modality in _OTHER_MODALITIES:
         return Refusal(ErrorCode.UNSUPPORTED_MODALITY, f"This is {_OTHER_MODALITIES[instance.modality]}.")
-    if is_ct and re.search("LOCALIZER|SCOUT|SCREEN SAVE|DOSE", image_type):
+    if says_ct and re.search("LOCALIZER|SCOUT|SCREEN SAVE|DOSE", image_type):
         return Refusal(ErrorCode.SCOUT, "This is a scout view or a dose screen.")
     uid = tags.code(dataset, "SOPInstanceUID")
-    is_slice = is_ct and _is_ct_slice(instance, image_type)
+    is_slice = says_ct and _is_ct_slice(instance, image_type)
     places = frozenset() if is_slice else _places(instance, uid)
     return Role(
         "slice" if is_slice else "either" if places else "film",
@@ -106,6 +106,10 @@ def are_slices(roles: Sequence[Role]) -> list[bool]:
         role.form == "slice" or (role.form == "either" and len(places[stack]) >= MIN_STACK)
         for stack, role in zip(stacks, roles, strict=True)
     ]
+
+
+def is_ct(dataset: Dataset) -> bool:
+    return tags.code(dataset, "Modality") == "CT" or tags.code(dataset, "SOPClassUID") in _CT_CLASSES
 
 
 def patient_words(dataset: Dataset, keyword: str) -> frozenset[str]:

@@ -6,8 +6,8 @@ from math import isclose
 from pydicom import Dataset
 
 from mandiscan.reading.dicom import tags
-from mandiscan.reading.dicom.contents import is_ct
 from mandiscan.reading.dicom.instances import Instance
+from mandiscan.reading.dicom.roles import is_ct
 from mandiscan.reading.images import StatedScale
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
