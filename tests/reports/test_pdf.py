@@ -5,16 +5,18 @@ from functools import partial
 import pytest
 import typst
 
+from mandiscan.judging.upgrade import upgrade_result
 from mandiscan.reports.pdf import render_pdf
+from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import NOTICE
 from tests.support.instances import pdf_text
 from tests.support.outside import program
 from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject
 
 
-def words(pdf):
+def words(pdf, pages=1):
     text = pdf_text(pdf)
-    assert text.count("\f") == 1, "the report is one page"
+    assert text.count("\f") == pages
     return " ".join(text.split())
 
 
@@ -27,7 +29,7 @@ def test_a_panoramic_report_says_what_a_physician_needs():
         "Low bone density suspected",
         "Refer for bone densitometry",
         "2.41 mm (95% interval 2.10 to 2.70 mm)",
-        "Left not measured",
+        "left: Not measured",
         "Intermediate",
         "From the file's own calibration.",
         "Only one side was measured.",
@@ -44,18 +46,31 @@ def test_only_a_referral_says_refer(mm):
     assert ("Refer for" in text) == (mm < 3)
 
 
-def test_a_crowded_scan_report_stays_on_one_page():
+def test_a_crowded_scan_report_lists_every_region_overleaf():
     warnings = [f"Warning {number} is long, " + "and goes on " * 12 for number in range(5)]
     crowded = subject(scan_result(30, warnings), name="W" * 64, patient_id="9" * 64, supersedes="a0")
-    text = words(render_pdf(crowded, OVERLAY))
+    text = words(render_pdf(crowded, OVERLAY), pages=2)
+    assert text.count("Sclerotic Left molar") == 30
     for expected in (
-        "30 found",
-        "Sclerotic",
+        "All 30 regions",
         "Warning 4",
         "never the maxilla",
         "replaces that of analysis a0",
     ):
         assert expected in text
+
+
+def test_no_referral_does_not_hide_that_a_woman_of_70_needs_dxa():
+    text = words(render_pdf(subject(panoramic_result(mm=4.5, patient=Patient(age=70, sex="F"))), OVERLAY))
+    assert "No referral on width alone" in text
+    assert "Clinical risk: Whatever the radiograph shows, DXA is advised" in text
+
+
+def test_a_report_names_what_made_the_result_not_what_is_installed():
+    stored = panoramic_result().model_dump(exclude={"provenance"})
+    assert "Mandiscan 0.1.0 (locator.onnx 288b1e5f" in words(
+        render_pdf(subject(upgrade_result(stored, Patient())), None)
+    )
 
 
 def test_a_refusal_is_not_a_negative():

@@ -80,8 +80,8 @@ def _read_dicom(
     # Imported here: pydicom takes longer to load than a picture takes to analyse.
     from mandiscan.reading.dicom.choice import check_one_patient, choose
     from mandiscan.reading.dicom.instances import read_instances
+    from mandiscan.reading.dicom.origin import header_with_origin
     from mandiscan.reading.dicom.radiographs import read_radiograph
-    from mandiscan.reading.dicom.tags import header_of
     from mandiscan.reading.dicom.volumes import read_volume
 
     instances = read_instances(files)
@@ -94,16 +94,19 @@ def _read_dicom(
     try:
         choice = choose(instances, kind)
     except Refusal:
-        on_header(header_of((images or instances)[0].dataset) if instances else Header())
+        refused = [instance.dataset for instance in images or instances]
+        on_header(header_with_origin(refused[0], refused) if refused else Header())
         raise
-    on_header(header_of(choice.instance.dataset))
+    used = dict.fromkeys(item.instance for item in choice.slices) or [choice.instance]
+    header = header_with_origin(choice.instance.dataset, (instance.dataset for instance in used))
+    on_header(header)
     has_others = choice.has_others or has_volume_file
     if choice.slices:
-        return _noting_others(read_volume(choice.slices, on_progress), has_others)
+        return _noting_others(replace(read_volume(choice.slices, on_progress), header=header), has_others)
     # On a CD, the pictures are the viewer's own or previews of the DICOM files.
     if not any(instance.is_directory for instance in instances):
         check_one_radiograph([choice.instance.file, *_panoramic_pictures(files)])
-    return _noting_others(read_radiograph(choice.instance), has_others)
+    return _noting_others(replace(read_radiograph(choice.instance), header=header), has_others)
 
 
 def _panoramic_pictures(files: Sequence[File]) -> list[File]:

@@ -6,7 +6,7 @@
 #let quiet = rgb("#56626e")
 #let rule = 0.5pt + rgb("#c5ccd3")
 #let tones = (refer: rgb("#b3261e"), open: rgb("#946200"), clear: rgb("#1d6b45"))
-#let tone = tones.at(data.tone)
+#let tone = tones.at(data.tone, default: tones.open)
 
 #set document(title: data.title, author: "Mandiscan")
 #set text(font: "Noto Sans", size: 9pt, fill: ink, lang: "en", ligatures: false)
@@ -76,14 +76,26 @@
   text(9.5pt)[*What to do:* #data.next_step]
 })
 
+// Apart from the verdict: it comes from age and weight, not from the radiograph.
+#if data.clinical_risk != none {
+  let advised = field("dxa_advised") == true
+  block(
+    width: 100%, inset: (x: 4mm, y: 2.5mm), stroke: if advised { 1pt + ink } else { rule },
+    text(if advised { 9.5pt } else { 8.5pt })[*Clinical risk:* #data.clinical_risk],
+  )
+}
+
 #if field("bands") != none { ruler(data.bands) }
 
-#if field("regions") not in (none, ()) {
-  table(
-    columns: (1.3fr, 0.9fr, 0.9fr, 1.4fr, auto), stroke: (_, y) => (bottom: rule), inset: (x: 0mm, y: 1.4mm),
-    table.header(..("Region", "Place", "Length by height", "Centre (patient x, y, z in mm)", "Score").map(small)),
-    ..data.regions.flatten(),
-  )
+#let regions = field("regions")
+#let region-table() = table(
+  columns: regions.head.map(_ => auto).slice(1) + (1fr,), align: (x, _) => if x == regions.head.len() - 1 { right } else { left },
+  stroke: (_, y) => (bottom: rule), inset: (x, _) => (left: if x == 0 { 0mm } else { 5mm }, right: 0mm, y: 1.4mm),
+  table.header(..regions.head.map(small)),
+  ..regions.rows.flatten(),
+)
+#if regions != none {
+  if regions.overleaf { strong[All #regions.rows.len() regions are listed overleaf.] } else { region-table() }
 }
 
 #let details = {
@@ -106,4 +118,9 @@
     block(width: 100%, above: 0mm, align(center, small(data.caption)))
     details
   }))
+}
+
+#if regions != none and regions.overleaf {
+  set page(header: small(data.identity.slice(0, 2).map(((name, value)) => name + ": " + value).join(" · ")))
+  region-table()
 }

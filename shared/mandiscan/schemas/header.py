@@ -44,6 +44,7 @@ class Header(BaseModel):
     patient: Patient = Field(default_factory=Patient)
     study: Study = Field(default_factory=Study)
     sources: list[SourceSeries] = Field([], description="The instances analysed.")
+    attributes: dict[str, str] = Field({}, description="What DICOM reports copy from the source, by keyword.")
 
     def overridden_by(self, options: Options) -> "Header":
         stated = {

@@ -13,11 +13,8 @@ from pydicom.valuerep import validate_value
 
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.datasets import dataset_of
+from mandiscan.reading.dicom.roles import OWN_MODEL_NAME, OWN_SERIES_PREFIX
 from mandiscan.reports.subject import Subject
-
-# Either mark tells a report of ours when a PACS sends it back.
-MODEL_NAME = "Mandiscan report"
-SERIES_PREFIX = "Mandiscan: "
 
 Part = Literal["sr", "overlay", "pdf"]
 _SERIES: dict[Part, tuple[int, str]] = {  # numbered high, to stand after the study's own series
@@ -68,10 +65,10 @@ def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
     report.SeriesInstanceUID = derived_uid(subject.id, part, "series")
     report.SOPInstanceUID = derived_uid(subject.id, part)
     report.SeriesNumber, name = _SERIES[part]
-    report.SeriesDescription = SERIES_PREFIX + name + (", replaces earlier" if subject.supersedes else "")
+    report.SeriesDescription = OWN_SERIES_PREFIX + name + (", replaces earlier" if subject.supersedes else "")
     report.InstanceNumber = 1
     report.Manufacturer = "Mandiscan"
-    report.ManufacturerModelName = MODEL_NAME
+    report.ManufacturerModelName = OWN_MODEL_NAME
     report.SoftwareVersions = subject.release
     made = subject.created_at.astimezone()
     report.ContentDate = report.SeriesDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
