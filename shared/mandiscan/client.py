@@ -11,11 +11,11 @@ from urllib.parse import quote
 
 import httpx
 
-from mandiscan.cases.records import Analysis
-from mandiscan.reading.files.sources import Source, as_sources, file_at, paths_of
+from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.sources import AnySource, as_sources, paths_of, unreadable
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = 5
@@ -50,7 +50,12 @@ class Client:
         self._http = httpx.Client(base_url=url, auth=("", key.strip()), timeout=_TIMEOUT)
 
     def submit(
-        self, source: Source | Sequence[Source], /, *, idempotency_key: str | None = None, **options: Any
+        self,
+        source: "AnySource | Sequence[AnySource]",
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **options: Any,
     ) -> Analysis:
         """Upload one panoramic or one scan, as for `mandiscan.analyse`. Returns once the files are safe.
 
@@ -90,7 +95,7 @@ class Client:
                 raise TimeoutError(f"Analysis {id} is still {analysis.status}.")
 
     def list(self, **filters: str | int | bool) -> Iterator[Analysis]:
-        """Every matching analysis, newest first. The filters are those of `GET /v1/analyses`."""
+        """Every matching current analysis, newest first. The filters are those of `GET /v1/analyses`."""
         while True:
             page = self.request("GET", "/v1/analyses", params=filters).json()
             yield from map(Analysis.model_validate, page["items"])
@@ -102,8 +107,25 @@ class Client:
         """A report of an ended analysis: overlay.png, report.pdf, sr.dcm or, for a scan, lines.csv."""
         return self.request("GET", _path(id, name)).content
 
+    def reanalyse(self, id: str, /, **changes: Any) -> Analysis:
+        """Analyse the same images again with some options changed. None clears one.
+
+        Raises `ServiceError` with the code `not_current` if another revision has replaced this one.
+        """
+        body = dict.fromkeys(changes) | Options(**changes).model_dump(mode="json", exclude_unset=True)
+        return Analysis.model_validate_json(self.request("POST", _path(id, "reanalyses"), json=body).content)
+
+    def get_case(self, case_id: str) -> Case:
+        """A case with all its revisions, newest first."""
+        return Case.model_validate_json(self.request("GET", _path(case_id, under="cases")).content)
+
     def delete(self, id: str) -> None:
+        """Erase one revision. If it was current, the one before stands again."""
         self.request("DELETE", _path(id))
+
+    def delete_case(self, case_id: str) -> None:
+        """Erase every revision of a case."""
+        self.request("DELETE", _path(case_id, under="cases"))
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""
@@ -146,7 +168,11 @@ class _LateFile:
     """A file that is open only while httpx reads it: a scan may have more slices than we have descriptors."""
 
     def __init__(self, path: Path) -> None:
-        self._open = file_at(path).open  # refuses a file that cannot be read before anything is sent
+        try:  # now, so that a file that cannot be read is refused before anything is sent
+            self._path = path if path.stat().st_size else Path(os.devnull)  # a pipe would wait for ever
+            self._path.open("rb").close()
+        except OSError as error:
+            raise unreadable(error) from None
         self._stream: IO[bytes] | None = None
 
     def seek(self, start: int) -> None:
@@ -154,7 +180,7 @@ class _LateFile:
         self.close()
 
     def read(self, size: int) -> bytes:
-        self._stream = self._stream or self._open()
+        self._stream = self._stream or self._path.open("rb")
         data = self._stream.read(size)
         if not data:
             self.close()
@@ -166,7 +192,7 @@ class _LateFile:
         self._stream = None
 
 
-def _parts(source: Source | Sequence[Source]) -> Iterator[tuple[str, bytes | _LateFile]]:
+def _parts(source: "AnySource | Sequence[AnySource]") -> Iterator[tuple[str, bytes | _LateFile]]:
     for one in as_sources(source):
         if isinstance(one, bytes):
             yield "upload", one
@@ -175,9 +201,9 @@ def _parts(source: Source | Sequence[Source]) -> Iterator[tuple[str, bytes | _La
             yield os.fsencode(path.name).decode(errors="replace"), _LateFile(path)
 
 
-def _path(*segments: str) -> str:
+def _path(*segments: str, under: str = "analyses") -> str:
     # With dots escaped too, no id or name can lead to another route.
-    return "/v1/analyses/" + "/".join(quote(segment, safe="").replace("..", "%2E%2E") for segment in segments)
+    return f"/v1/{under}/" + "/".join(quote(segment, safe="").replace("..", "%2E%2E") for segment in segments)
 
 
 def _error_in(response: httpx.Response) -> ServiceError:

@@ -15,6 +15,7 @@ import pytest
 
 from mandiscan.cases import retention, search
 from mandiscan.cases.search import Search
+from mandiscan.pacs.hooks import on_change
 from mandiscan.runtime.settings import MB, Settings
 from mandiscan_cli.private_redis import connected
 from tests.support.parts import Part
@@ -58,7 +59,7 @@ def clinic(api, store):
     clinic = Clinic(api.url, store)
     yield clinic
     for id in search.find(store, clinic.name, Search())[0]:
-        retention.delete(store, id, "test")
+        retention.delete(store, id, "test", on_change)
     wait_for(lambda: not uploads(store), 20)
 
 

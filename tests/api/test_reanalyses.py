@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mandiscan.cases.revisions import changed_options
+from mandiscan.cases.corrections import changed_options
 from mandiscan.schemas.options import Options
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
 from tests.support.service import PATIENCE_S
@@ -27,7 +27,7 @@ def test_the_new_result_says_what_changed_and_the_first_is_kept(clinic):
         "pixel_spacing_mm": (None, 0.15),
         "magnification": (None, 1.25),
     }
-    assert clinic.ended(first["id"]) == first | {"superseded_by": second["id"]}
+    assert clinic.ended(first["id"]) == first | {"superseded_by": second["id"], "current": False}
 
 
 def test_null_clears_an_option(clinic):
@@ -47,19 +47,70 @@ def test_a_failed_second_try_does_not_replace_a_referral_but_a_third_made_from_i
     assert (third["supersedes"], clinic.ended(first["id"])["superseded_by"]) == (first["id"], third["id"])
 
 
+def listed(clinic, **query):
+    return [item["id"] for item in clinic.client().get("/v1/analyses", params=query).json()["items"]]
+
+
 def test_one_result_stands_at_a_time_and_deleting_it_brings_back_the_one_before(clinic):
-    def standing():
-        items = clinic.client().get("/v1/analyses").json()["items"]
-        return [item["id"] for item in items if not item["superseded_by"]]
-
     first = clinic.analyse(bare_png())
-    second, third = (again(clinic, first, age=age).json() for age in (60, 70))
+    second = again(clinic, first, patient_name="Wrong").json()
+    third = again(clinic, second, patient_name="Right").json()
 
-    assert standing() == [third["id"]]
+    assert listed(clinic) == [third["id"]]
+    assert listed(clinic, current="all") == [third["id"], second["id"], first["id"]]
     clinic.client().delete(f"/v1/analyses/{second['id']}")
-    assert standing() == [third["id"]]
+    assert listed(clinic) == [third["id"]]
+    history = clinic.client().get(f"/v1/cases/{first['case_id']}")
+    assert second["id"] not in history.text
+    assert "Wrong" not in history.text
+    assert history.json()["revisions"][0]["supersedes"] == first["id"]
     clinic.client().delete(f"/v1/analyses/{third['id']}")
-    assert standing() == [first["id"]]
+    assert clinic.ended(first["id"]) == first
+
+
+def test_a_correction_from_a_second_tab_is_refused_and_the_referral_stands(clinic):
+    first = clinic.analyse(bare_png(2))
+    second = again(clinic, first, mm_per_px=MM_PER_PX).json()
+
+    refused = again(clinic, first, patient_name="Silva^Ana")
+
+    assert refused.status_code == 409
+    assert (refused.json()["code"], refused.json()["current_id"]) == ("not_current", second["id"])
+    assert second["id"] in refused.json()["detail"]
+    assert listed(clinic, refer=True) == [second["id"]]
+
+
+def test_a_run_of_the_papers_method_does_not_replace_a_referral(clinic):
+    first = clinic.analyse(bare_png(2), mm_per_px=MM_PER_PX)
+
+    paper = again(clinic, first, method="paper").json()
+
+    assert (paper["status"], paper["current"]) == ("succeeded", False)
+    assert listed(clinic, refer=True) == [first["id"]]
+
+
+def test_a_refused_images_patient_can_be_corrected(clinic):
+    first = clinic.analyse(b"not an image", patient_id="WRONG")
+
+    second = again(clinic, first, patient_id="RIGHT").json()
+
+    assert (listed(clinic, patient_id="WRONG"), listed(clinic, patient_id="RIGHT")) == ([], [second["id"]])
+
+
+def test_deleting_a_case_revives_nothing_and_ends_its_links(clinic, service):
+    first = clinic.analyse(b"not an image", patient_id="WRONG", role="staff")
+    link = clinic.client().post(f"/v1/analyses/{first['id']}/links").json()["analysis"]
+    again(clinic, first, patient_id="RIGHT")
+    case = f"/v1/cases/{first['case_id']}"
+
+    for stranger in (service.new_clinic().client(), clinic.client("submit")):
+        assert stranger.get(case).status_code == 404
+    assert service.new_clinic().client().delete(case).status_code == 404
+    assert clinic.client("staff").delete(case).status_code == 403
+    assert clinic.client().delete(case).status_code == 204
+
+    assert listed(clinic, current="all") == []
+    assert [clinic.client().get(path).status_code for path in (case, link)] == [404, 404]
 
 
 def test_the_images_outlive_the_first_analysis(clinic):

@@ -11,7 +11,7 @@ from mandiscan.cases.records import Record
 from mandiscan.cases.search import Search
 from mandiscan.runtime.settings import Settings
 from mandiscan_cli.private_redis import connected
-from tests.support.crowd import store_analyses
+from tests.support.crowd import store_analyses, store_as_case
 from tests.support.service import panoramic_dicom
 
 # What may be typed, and the names that it should find.
@@ -34,12 +34,13 @@ def store(tmp_path_factory):
         first = Record(
             id="0" * 32,
             created_at=datetime.now(UTC),
+            case_id="",
             clinic="-",
             sender="a",
             status="succeeded",
             result=result,
         )
-        transact(private, lambda tx: records.save(tx, first))
+        transact(private, lambda tx: store_as_case(tx, first))
         yield private
 
 

@@ -5,14 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mandiscan.backend import refcounts, schedule
+from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import transact
-from mandiscan.cases import records, report_files, retention
+from mandiscan.cases import attempts, records, report_files, retention
 from mandiscan.cases.submission import submit
 from mandiscan.cases.uploads import Upload
-from mandiscan.jobs import leases, queues
+from mandiscan.clinics.principals import Principal
+from mandiscan.jobs import queues
+from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.results.findings import Failure
+
+SENDER = Principal(kind="key", id="key", clinic="a", role="staff")
 
 
 def submitted(store):
@@ -20,20 +24,20 @@ def submitted(store):
         files = [upload.add(b"wanted")]
         upload.add(b"not wanted")
         upload.sync()
-        return transact(store, lambda tx: submit(tx, clinic="a", sender="key", files=files))
+        return transact(store, lambda tx: submit(tx, SENDER, files))
 
 
 def lapse(store, id):
     transact(store, lambda tx: schedule.add(tx, "lease", id, -1))
-    leases.recover(store, id)
+    attempts.recover(store, id, on_change)
 
 
 def fail(store, attempt, code):
-    def end(tx, record):
+    def end(tx, history, record):
         record.error = Failure(code=code, detail="")
-        leases.end(tx, record)
+        attempts.end(tx, history, record, on_change)
 
-    return leases.while_owned(store, attempt, end)
+    return attempts.while_owned(store, attempt, end)
 
 
 def stored(store):
@@ -42,21 +46,21 @@ def stored(store):
 
 def test_a_message_that_arrives_twice_starts_one_attempt(store):
     id = submitted(store).id
-    assert leases.claim(store, id).status == "running"
-    assert leases.claim(store, id) is None
+    assert attempts.claim(store, id).status == "running"
+    assert attempts.claim(store, id) is None
 
 
 def test_a_live_lease_is_left_alone(store):
-    attempt = leases.claim(store, submitted(store).id)
-    leases.recover(store, attempt.id)
+    attempt = attempts.claim(store, submitted(store).id)
+    attempts.recover(store, attempt.id, on_change)
     assert fail(store, attempt, "own")
 
 
 def test_only_the_latest_attempt_can_end_a_job_and_only_once(store):
-    stale = leases.claim(store, submitted(store).id)
+    stale = attempts.claim(store, submitted(store).id)
     lapse(store, stale.id)
     assert not fail(store, stale, "stale")
-    fresh = leases.claim(store, stale.id)
+    fresh = attempts.claim(store, stale.id)
     assert [fail(store, stale, "stale"), fail(store, fresh, "fresh"), fail(store, fresh, "again")] == [
         False,
         True,
@@ -68,7 +72,7 @@ def test_only_the_latest_attempt_can_end_a_job_and_only_once(store):
 def test_a_job_that_loses_three_workers_fails(store):
     id = submitted(store).id
     for _ in range(3):
-        assert leases.claim(store, id)
+        assert attempts.claim(store, id)
         lapse(store, id)
     assert records.read(store, id).error.code == "worker_lost"
     assert queues.depth(store) == 0
@@ -92,14 +96,14 @@ def test_a_lost_message_is_sent_again_and_a_waiting_one_is_not(store, monkeypatc
 
 def test_shared_files_go_with_the_last_analysis_that_holds_them(store):
     first = submitted(store)
-    second = transact(store, lambda tx: submit(tx, clinic="a", sender="key", files=first.files))
+    second = transact(store, lambda tx: submit(tx, SENDER, first.files))
     assert stored(store) == [b"wanted"]
-    assert store.redis.get(refcounts.USED_BYTES) == "6"
-    retention.delete(store, first.id, "key")
+    assert store.redis.get(keyspace.USED_BYTES) == "6"
+    retention.delete(store, first.id, "key", on_change)
     assert stored(store) == [b"wanted"]
-    retention.delete(store, second.id, "key")
+    retention.delete(store, second.id, "key", on_change)
     assert stored(store) == []
-    assert store.redis.get(refcounts.USED_BYTES) == "0"
+    assert store.redis.get(keyspace.USED_BYTES) == "0"
 
 
 def test_several_may_tidy_one_folder_at_once(store):
@@ -117,7 +121,7 @@ def test_several_may_tidy_one_folder_at_once(store):
 
 def test_a_report_that_is_finished_after_the_deletion_is_not_kept(store):
     id = submitted(store).id
-    retention.delete(store, id, "key")
+    retention.delete(store, id, "key", on_change)
     report_files.keep(store, id, "overlay.png", b"picture")
     assert stored(store) == []
 

@@ -16,6 +16,7 @@ from mandiscan.cases import records, retention
 from mandiscan.cases.uploads import Upload
 from mandiscan.pacs import series, skipped
 from mandiscan.pacs.arrivals import CANNOT_UNDERSTAND, DOES_NOT_MATCH, Arrival
+from mandiscan.pacs.hooks import on_change
 from mandiscan.pacs.triage import Filter
 from mandiscan.reports.dicom.wrapped import render_secondary_capture
 from mandiscan.runtime.settings import MB, Settings
@@ -197,7 +198,7 @@ def test_late_slices_after_the_retention_time_are_not_taken_for_the_scan(pacs):
     for batch, incomplete in ((slices[3:], True), (slices, False)):
         pacs.send(*batch)
         pacs.fall_quiet()
-        assert ("incomplete" in pacs.analyses()[-1].notes) == incomplete
+        assert pacs.analyses()[-1].incomplete == incomplete
 
 
 SLICES = blank_slices(4)
@@ -224,7 +225,7 @@ def test_any_order_of_arrival_ends_with_the_last_of_each_slice(store, steps):
     ids = [analysis.id for analysis in analyses]
     assert [analysis.supersedes for analysis in analyses] == [None, *ids][: len(ids)]
     for id in random.Random(len(steps)).sample(ids, len(ids)):
-        retention.delete(store, id, "test")
+        retention.delete(store, id, "test", on_change)
     assert store.redis.keys(f"series:*:{pacs.clinic}:*") == []
     for folder in {file.name.rpartition("/")[0] for analysis in analyses for file in analysis.files}:
         refcounts.tidy(store, folder)

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from mandiscan.backend.transactions import transact
-from mandiscan.cases import records
+from mandiscan.cases import histories
 from mandiscan.phantoms.cbct import write_sample
 from tests.support.browser import TABLET, choose, open_analysis, shown_analysis, view_box
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
@@ -222,9 +222,9 @@ def test_a_result_outlives_its_images_but_cannot_be_analysed_again(page, clinic,
 
     # A retention time would apply to every test that shares this service.
     def pass_the_retention_time(tx):
-        record = records.load(tx, id)
+        history, record = histories.load_revision(tx, id)
         record.images_kept = False
-        records.save(tx, record)
+        histories.save(tx, history, None)
 
     transact(clinic.store, pass_the_retention_time)
     page.goto(f"/#analysis={id}")

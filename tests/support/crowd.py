@@ -3,10 +3,17 @@
 from datetime import date, timedelta
 
 from mandiscan.backend.transactions import transact
-from mandiscan.cases import records
+from mandiscan.cases import histories, records, revisions, submission
 from mandiscan.schemas.header import Patient, Study
 
 NAMES = ["Müller^Anna", "Okafor^Annabel", "Silva^João", "山田^花子", "O'Neil^Mary-Ann", "Berg^Åsa", "Li^Wei"]
+
+
+def store_as_case(tx, record):
+    history = submission.new_case(record.clinic)
+    record.case_id = history.case.id
+    revisions.add_images(history, record)
+    histories.save(tx, history, None)
 
 
 def store_analyses(store, clinic, numbers, like):
@@ -31,4 +38,4 @@ def store_analyses(store, clinic, numbers, like):
 
     for start in range(0, len(numbers), 200):
         batch = numbers[start : start + 200]
-        transact(store, lambda tx, batch=batch: [records.save(tx, copy(number)) for number in batch])
+        transact(store, lambda tx, batch=batch: [store_as_case(tx, copy(number)) for number in batch])

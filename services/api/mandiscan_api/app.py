@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import socket
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,12 +19,14 @@ from fastapi_offline import FastAPIOffline
 from mandiscan.backend.store import Store
 from mandiscan.runtime.settings import Settings
 from mandiscan.schemas.results.findings import NOTICE
+from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_api import problems
 from mandiscan_api.connections import HEAD_S, KEEP_ALIVE_S, BoundedConnection, most_connections
 from mandiscan_api.envelope import Envelope
 from mandiscan_api.routes import (
     accounts,
     analyses,
+    cases,
     destinations,
     health,
     intake,
@@ -46,6 +49,7 @@ OPEN_ROUTERS: list[APIRouter] = [
 ROUTERS: list[APIRouter] = [
     analyses.router,
     reanalyses.router,
+    cases.router,
     samples.router,
     links.router,
     units.router,
@@ -71,8 +75,15 @@ Errors are RFC 9457 problem documents with a stable `code`.
 SHUTDOWN_S = 3
 
 
+def _upgrade(app: FastAPI) -> None:
+    upgrade_stored_data(app.state.store)
+    app.state.upgraded.set()
+
+
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Beside the server, so that /healthz answers during a long upgrade.
+    threading.Thread(target=_upgrade, args=[app], daemon=True).start()
     relay = asyncio.create_task(app.state.events.relay(app.state.store.settings))
     yield
     relay.cancel()
@@ -90,6 +101,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = Store(settings)
+    app.state.upgraded = threading.Event()
     app.state.events = Events()
     app.state.paid_until = {}
     app.state.upload_turns = WeakValueDictionary()

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mandiscan.backend.store import Unavailable
+from mandiscan.cases.revisions import NotCurrent
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
@@ -44,6 +45,7 @@ class ProblemDocument(BaseModel):
     status: int
     code: str = Field(description="Stable, for programs.")
     detail: str = Field(description="The cause and what to do, for people.")
+    current_id: str | None = Field(None, description="With `not_current`: the analysis that stands.")
 
 
 class Problem(HTTPException):
@@ -52,11 +54,14 @@ class Problem(HTTPException):
     ) -> None:
         super().__init__(status, detail, headers)
         self.code = code
+        self.members: dict[str, str] = {}  # RFC 9457's extension members
 
     def response(self) -> JSONResponse:
         status = HTTPStatus(self.status_code)
         document = ProblemDocument(title=status.phrase, status=status, code=self.code, detail=self.detail)
-        return JSONResponse(document.model_dump(), status, self.headers, MEDIA_TYPE)
+        return JSONResponse(
+            document.model_dump(exclude_none=True) | self.members, status, self.headers, MEDIA_TYPE
+        )
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -88,10 +93,15 @@ def as_problem(error: Exception) -> Problem:
             return Problem(error.status_code, code, error.detail, error.headers)
         case RequestValidationError():
             return invalid(error.errors())
+        case NotCurrent():
+            problem = Problem(409, error.code, error.detail)
+            problem.members["current_id"] = error.current_id
+            return problem
         case Refusal():
             status = {
                 ErrorCode.NO_SUCH_REPORT: 404,
                 ErrorCode.NOT_FOUND: 404,
+                ErrorCode.NOT_ENDED: 409,
                 ErrorCode.IMAGES_EXPIRED: 410,
             }.get(error.code, 422)
             return Problem(status, error.code, error.detail)

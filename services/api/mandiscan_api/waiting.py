@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from redis import RedisError
 from redis.asyncio import Redis
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import CONNECT_TIMEOUT_S, redis_url
 from mandiscan.cases import records
 from mandiscan.cases.records import Record
@@ -48,7 +49,7 @@ class Events:
             redis_url(settings), decode_responses=True, protocol=2, socket_connect_timeout=CONNECT_TIMEOUT_S
         )
         async with client, client.pubsub() as channel:
-            await channel.subscribe(records.EVENTS)
+            await channel.subscribe(keyspace.EVENTS_CHANNEL)
             while True:
                 message = await channel.get_message(timeout=LOOK_AGAIN_S)
                 if message is None:

@@ -11,6 +11,7 @@ from redis import RedisError
 
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases.uploads import Upload
+from mandiscan.clinics import principals
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
 from mandiscan.pacs.triage import FILTER, Filter
@@ -28,7 +29,7 @@ UPLOAD_LIFE_S = 5
 class Receiver:
     def __init__(self, store: Store, caller: DicomCaller) -> None:
         self._store = store
-        self._sender = series.Sender(clinic=caller.clinic, name=caller.ae_title, source="cstore")
+        self._sender = series.Sender.of(principals.of_dicom_caller(caller))
         self._upload: Upload | None = None
         self._opened_at = 0.0
         self._wanted = Filter()

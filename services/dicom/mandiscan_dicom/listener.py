@@ -22,6 +22,7 @@ from mandiscan.network.addresses import plain_address
 from mandiscan.network.pdus import MAX_PDU_BYTES, bound_pdus
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import DicomCaller, Settings
+from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_dicom.association import Receiver
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,7 @@ def run(settings: Settings) -> None:
     entity.maximum_pdu_size = MAX_PDU_BYTES
     entity.network_timeout = settings.upload_idle_s
     store = Store(settings)
+    upgrade_stored_data(store)
     store.warm_up()
     server = entity.make_server(
         (settings.dicom_host, settings.dicom_port or 11112),

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -15,11 +14,13 @@ from mandiscan.backend import metrics
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import report_files
-from mandiscan.cases.records import Progress, Record
+from mandiscan.cases import attempts, report_files
+from mandiscan.cases.histories import History
+from mandiscan.cases.records import Record
 from mandiscan.clinics import models, units
-from mandiscan.jobs import leases
+from mandiscan.pacs.hooks import on_change
 from mandiscan.runtime.logs import fields
+from mandiscan.schemas.analysis import Progress
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
@@ -72,12 +73,12 @@ class Attempt:
             log.info("attempt abandoned", extra=fields(analysis=self.record.id))
         except ValueError:  # from pydantic: what was found cannot be stored
             log.exception("outcome not stored", extra=fields(analysis=self.record.id))
-            leases.while_owned(self.store, self.record, _end_as_our_fault)
+            attempts.while_owned(self.store, self.record, _end_as_our_fault)
         finally:
             self.done.set()
             beat.join()
 
-    def _outcome(self) -> Callable[[Transaction, Record], None]:
+    def _outcome(self) -> attempts.Action:
         try:
             self._examine()
         except WrongQueue:
@@ -100,7 +101,7 @@ class Attempt:
             found = examine(
                 paths,
                 record.options,
-                units=units.for_analysis(store, record),
+                units=units.for_key(store, record.clinic, record.sender),
                 models=partial(models.choose, store, record.clinic),
                 on_header=self._on_header,
                 on_progress=self._on_progress,
@@ -122,43 +123,43 @@ class Attempt:
         self.record.progress = Progress(stage=stage, share=round(share, 3))
 
     def _beat(self) -> None:
-        def renew(tx: Transaction, stored: Record) -> None:
+        def renew(tx: Transaction, history: History, stored: Record) -> None:
             self._copy(stored, "patient", "study", "progress")
-            leases.renew(tx, stored)
+            attempts.renew(tx, history, stored)
 
         while not self.lost and not self.done.wait(BEAT_S):
             with suppress(RedisError, Unavailable):
-                self.lost = not leases.while_owned(self.store, self.record, renew)
+                self.lost = not attempts.while_owned(self.store, self.record, renew)
 
-    def _end(self, tx: Transaction, stored: Record) -> None:
+    def _end(self, tx: Transaction, history: History, stored: Record) -> None:
         self._copy(stored, "patient", "study", "result", "error", "evidence")
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]
         for (stage, start), end in zip(self.stage_starts.items(), ends, strict=True):
             metrics.observe(tx, stored.queue, stage, end - start)
-        leases.end(tx, stored)
+        attempts.end(tx, history, stored, on_change)
 
-    def _give_back(self, tx: Transaction, stored: Record) -> None:
+    def _give_back(self, tx: Transaction, history: History, stored: Record) -> None:
         self._copy(stored, "patient", "study", "queue")
         stored.attempts -= 1  # the file is not to blame
-        leases.requeue(tx, stored)
+        attempts.requeue(tx, history, stored)
 
     def _copy(self, stored: Record, *names: str) -> None:
         for name in names:
             setattr(stored, name, getattr(self.record, name))
 
-    def _settle(self, action: Callable[[Transaction, Record], None]) -> None:
+    def _settle(self, action: attempts.Action) -> None:
         """Wait for Redis if need be. Nothing is written twice, since the first time clears the token."""
         while True:
             with suppress(RedisError, Unavailable, SoftTimeLimitExceeded):
-                if not leases.while_owned(self.store, self.record, action):
+                if not attempts.while_owned(self.store, self.record, action):
                     raise Abandoned
                 return
             time.sleep(BEAT_S)
 
 
-def _end_as_our_fault(tx: Transaction, stored: Record) -> None:
+def _end_as_our_fault(tx: Transaction, history: History, stored: Record) -> None:
     stored.error = OUR_FAULT
-    leases.end(tx, stored)
+    attempts.end(tx, history, stored, on_change)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -182,5 +183,5 @@ def failure_of(error: Exception) -> Failure:
 
 
 def analyse(store: Store, id: str) -> None:
-    if record := leases.claim(store, id):
+    if record := attempts.claim(store, id):
         Attempt(store, record).run()

@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Callable
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.cases import records, report_files
-from mandiscan.cases.records import Record
+from mandiscan.cases import records, report_files, views
+from mandiscan.cases.records import CaseRecord, Record
 from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
 from mandiscan.runtime.logs import fields
@@ -19,39 +20,45 @@ log = logging.getLogger(__name__)
 
 
 def deliver(store: Store, key: str) -> float | None:
-    """The sweeper's chore. Returns the wait before the next attempt, if one is needed."""
+    """The sweeper's task. Returns the wait before the next attempt, if one is needed."""
     id, _, name = key.partition(":")
     record = records.read(store, id)
-    delivery = deliveries.pending(record, name)
-    if not (record and delivery):
+    case = records.read_case(store, record.case_id) if record else None
+    delivery = deliveries.find(case, id, name) if case else None
+    if not (record and case and delivery and delivery.state == "pending"):
         return None
     destination = DESTINATIONS.get(store, record.clinic).get(name)
     if not destination or record.superseded_by:
-        reason = "A later analysis replaces this one." if destination else "The destination was removed."
+        reason = deliveries.REPLACED if destination else "The destination was removed."
         deliveries.withdraw(store, id, name, reason)
         return None
 
     sent: list[str] = []
-    resting = f"unreachable:{record.clinic}:{name}"
-    error: str | None = store.redis.get(resting)
+    paused = keyspace.paused_destination(record.clinic, name)
+    error: str | None = store.redis.get(paused)
     if not error:
         started = time.monotonic()
         try:
-            _send(store, record, destination, delivery.sent, sent.append)
+            _send(store, case, record, destination, delivery.sent, sent.append)
         except Undelivered as failure:
             error = str(failure)
             log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
             # All clinics share these threads. A silent destination's backlog must not take them all the time.
             if isinstance(failure, Unreachable):
-                store.redis.set(resting, error, px=math.ceil(2000 * (time.monotonic() - started)))
+                store.redis.set(paused, error, px=math.ceil(2000 * (time.monotonic() - started)))
     return deliveries.note_attempt(store, id, name, sent, error)
 
 
 def _send(
-    store: Store, record: Record, destination: Destination, done: list[str], on_sent: Callable[[str], None]
+    store: Store,
+    case: CaseRecord,
+    record: Record,
+    destination: Destination,
+    done: list[str],
+    on_sent: Callable[[str], None],
 ) -> None:
     if isinstance(destination, Webhook):
-        call_webhook(destination, record.public())
+        call_webhook(destination, views.analysis_of(record, case))
         return
     refused = None
     for report in dict.fromkeys(destination.reports):

@@ -46,7 +46,7 @@ def _subject(record: Record) -> Subject:
         result=record.result,
         error=record.error,
         supersedes=record.supersedes,
-        superseded_study_uid=record.notes.get("superseded_study"),
+        superseded_study_uid=record.superseded_study_uid,
     )
 
 

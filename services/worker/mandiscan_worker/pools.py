@@ -22,6 +22,7 @@ from mandiscan.runtime.logs import silence_other_output
 from mandiscan.runtime.parallel import default_workers
 from mandiscan.runtime.settings import MB, Settings
 from mandiscan.runtime.supervision import supervise
+from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_worker.analysing import analyse
 from mandiscan_worker.rendering import render
 from mandiscan_worker.sweeper import Sweeper
@@ -69,7 +70,7 @@ def _run_pool(settings: Settings, pool: Pool, ready: Any) -> None:
     ready[:] = [False] * len(ready)
     silence_other_output()
     parent = Store(settings)
-    parent.wait_for_redis()
+    upgrade_stored_data(parent)
     app = parent.celery
     app.conf.update(
         task_acks_late=True,  # with a prefetch of 1, a message stays in the queue until a process is free

@@ -9,8 +9,8 @@ from pathlib import Path
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records, report_files
+from mandiscan.cases.attempts import WORKER_LOST
 from mandiscan.cases.records import Record
-from mandiscan.jobs.leases import WORKER_LOST
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay

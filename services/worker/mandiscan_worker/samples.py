@@ -6,9 +6,10 @@ from mandiscan.backend import refcounts
 from mandiscan.backend.scratch import scratch_folder
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import attempts
+from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.cases.uploads import Upload
-from mandiscan.jobs import leases
 from mandiscan.phantoms.cbct import write_sample
 from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
@@ -26,16 +27,16 @@ def _draw(kind: str) -> bytes:
 
 def supply_file(store: Store, record: Record) -> None:
     """Give a claimed record that asks for a sample its file. From then on it is like any upload."""
-    if record.files or "sample" not in record.notes:
+    if record.files or not record.sample:
         return
 
-    def attach(tx: Transaction, stored: Record) -> None:
+    def attach(tx: Transaction, history: History, stored: Record) -> None:
         stored.files, stored.file_count = record.files, len(record.files)
         refcounts.hold(tx, record.files)
-        leases.renew(tx, stored)
+        attempts.renew(tx, history, stored)
 
-    drawn = _draw(record.notes["sample"])
+    drawn = _draw(record.sample)
     with Upload(store) as upload:
         record.files = [upload.add(drawn)]
         upload.sync()
-        leases.while_owned(store, record, attach)
+        attempts.while_owned(store, record, attach)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from mandiscan.backend import refcounts
 from mandiscan.backend.store import Store
-from mandiscan.cases import retention
-from mandiscan.jobs import leases, queues
+from mandiscan.cases import attempts, retention
+from mandiscan.jobs import queues
 from mandiscan.pacs import series
+from mandiscan.pacs.hooks import on_change
 from mandiscan_worker import delivering
 
 
@@ -21,7 +23,7 @@ class ScheduledTask:
 
 
 SCHEDULED_TASKS: dict[str, ScheduledTask] = {
-    "lease": ScheduledTask(leases.recover),
+    "lease": ScheduledTask(partial(attempts.recover, on_change=on_change)),
     "resend": ScheduledTask(queues.resend_lost, standing=queues.QUEUES),
     "series": ScheduledTask(series.close_if_quiet),
     "delivery": ScheduledTask(delivering.deliver, threads=8),

@@ -8,11 +8,12 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from mandiscan.backend import metrics, schedule, scratch
+from mandiscan.backend import keyspace, metrics, schedule, scratch
 from mandiscan.backend.schedule import Claim
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.runtime.logs import fields
+from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_worker.scheduled_tasks import SCHEDULED_TASKS
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Sweeper:
         self.next_beat = 0.0
 
     def run(self) -> None:
-        self.store.wait_for_redis()
+        upgrade_stored_data(self.store)
         while True:
             try:
                 self._run_while_connected()
@@ -47,7 +48,7 @@ class Sweeper:
         if not self.store.redis.info("persistence").get("aof_enabled"):
             log.warning("Redis keeps no append-only file: accepted studies will be lost if it stops")
         with self.store.redis.pubsub() as wake:
-            wake.subscribe(schedule.CHANNEL)
+            wake.subscribe(keyspace.DUE_CHANNEL)
             while True:
                 if time.monotonic() >= self.next_beat:
                     self._beat()
@@ -83,7 +84,7 @@ class Sweeper:
         self.running.remove(claim)
         with suppress(RedisError):  # the claim will lapse, and the task be run again
             schedule.settle(self.store, claim, again_s)
-            self.store.redis.publish(schedule.CHANNEL, claim.kind)
+            self.store.redis.publish(keyspace.DUE_CHANNEL, claim.kind)
 
 
 def _schedule_standing(tx: Transaction) -> None:

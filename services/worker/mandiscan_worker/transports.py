@@ -16,9 +16,9 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, build_context
 from pynetdicom.status import code_to_category
 
-from mandiscan.cases.records import Analysis
 from mandiscan.pacs.destinations import CStore, Stow, Webhook
 from mandiscan.runtime.settings import MB, Settings
+from mandiscan.schemas.analysis import Analysis
 
 # Each failed attempt is logged once, by whoever made it.
 logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)

@@ -8,12 +8,10 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from mandiscan.backend import schedule
+from mandiscan.backend import keyspace, schedule
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
-
-USED_BYTES = "stored-bytes"
 
 _RELEASE = """
 for _, name in ipairs(ARGV) do
@@ -39,13 +37,9 @@ def whole_folder(folder: str) -> StoredFile:
     return StoredFile(name=f"{folder}/*")
 
 
-def writing_key(folder: str) -> str:
-    return f"writing:{folder}"
-
-
 def hold(tx: Transaction, files: Iterable[StoredFile]) -> None:
     for file in files:
-        tx.write.hincrby(f"holds:{file.name.rpartition('/')[0]}", file.name)
+        tx.write.hincrby(keyspace.file_holds(file.name.rpartition("/")[0]), file.name)
 
 
 def release(tx: Transaction, files: Iterable[StoredFile]) -> list[str]:
@@ -54,17 +48,17 @@ def release(tx: Transaction, files: Iterable[StoredFile]) -> list[str]:
     for file in files:
         by_folder.setdefault(file.name.rpartition("/")[0], []).append(file.name)
     for folder, names in by_folder.items():
-        tx.write.eval(_RELEASE, 1, f"holds:{folder}", *names)
+        tx.write.eval(_RELEASE, 1, keyspace.file_holds(folder), *names)
         schedule.add(tx, "tidy", folder)
     return list(by_folder)
 
 
 def tidy(store: Store, folder: str) -> float | None:
     """Erase a folder's unheld files and count the rest. While it is being written, say when to come back."""
-    writing_ms = store.redis.pttl(writing_key(folder))
+    writing_ms = store.redis.pttl(keyspace.folder_being_written(folder))
     if writing_ms > 0:
         return float(writing_ms / 1000)
-    held = set(store.redis.hkeys(f"holds:{folder}"))
+    held = set(store.redis.hkeys(keyspace.file_holds(folder)))
     with storage_faults():
         if whole_folder(folder).name in held:
             used = sum(store.storage.sizes(folder).values())
@@ -75,5 +69,5 @@ def tidy(store: Store, folder: str) -> float | None:
         else:
             store.storage.remove_folder(folder)
             used = 0
-    store.redis.eval(_ACCOUNT, 2, "folder-bytes", USED_BYTES, folder, used)
+    store.redis.eval(_ACCOUNT, 2, keyspace.FOLDER_BYTES, keyspace.USED_BYTES, folder, used)
     return None

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from uuid import uuid4
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
 
-CHANNEL = "due"
 # The sweeper looks at least this often; only what is due sooner needs to wake it.
 TICK_S = 1.0
 # How long a claim stays with a sweeper that has stopped renewing it.
@@ -43,18 +43,18 @@ class Claim:
 
 def add(tx: Transaction, kind: str, key: str, after_s: float = 0) -> Claim:
     at = tx.now + after_s
-    tx.write.zadd(f"due:{kind}", {key: at})
+    tx.write.zadd(keyspace.due(kind), {key: at})
     if after_s < TICK_S:
-        tx.write.publish(CHANNEL, kind)
+        tx.write.publish(keyspace.DUE_CHANNEL, kind)
     return Claim(kind, key, at)
 
 
 def cancel(tx: Transaction, kind: str, key: str) -> None:
-    tx.write.zrem(f"due:{kind}", key)
+    tx.write.zrem(keyspace.due(kind), key)
 
 
 def due_at(store: Store, kind: str, key: str) -> float | None:
-    at: float | None = store.redis.zscore(f"due:{kind}", key)
+    at: float | None = store.redis.zscore(keyspace.due(kind), key)
     return at
 
 
@@ -62,8 +62,8 @@ def next_times(store: Store, kinds: list[str], now: float) -> tuple[list[str], f
     """The kinds with something due, and how long the sweeper may sleep."""
     ask = store.redis.pipeline(transaction=False)
     for kind in kinds:
-        ask.zcount(f"due:{kind}", "-inf", now)
-        ask.zrangebyscore(f"due:{kind}", f"({now}", now + TICK_S, start=0, num=1, withscores=True)
+        ask.zcount(keyspace.due(kind), "-inf", now)
+        ask.zrangebyscore(keyspace.due(kind), f"({now}", now + TICK_S, start=0, num=1, withscores=True)
     replies = ask.execute()
     sleep_s = min((soon[0][1] - now for soon in replies[1::2] if soon), default=TICK_S)
     return [kind for kind, count in zip(kinds, replies[::2], strict=True) if count], sleep_s
@@ -71,16 +71,18 @@ def next_times(store: Store, kinds: list[str], now: float) -> tuple[list[str], f
 
 def take(store: Store, kind: str, now: float, most: int) -> list[Claim]:
     token = uuid4().hex
-    taken = store.redis.eval(_TAKE, 1, f"due:{kind}", now, most, f"turn:{kind}:", token, CLAIM_S)
+    taken = store.redis.eval(
+        _TAKE, 1, keyspace.due(kind), now, most, keyspace.due_claim(kind, ""), token, CLAIM_S
+    )
     return [Claim(kind, key, float(at), token) for key, at in taken]
 
 
 def renew(store: Store, claim: Claim) -> None:
-    store.redis.eval(_RENEW, 1, f"turn:{claim.kind}:{claim.key}", claim.token, CLAIM_S)
+    store.redis.eval(_RENEW, 1, keyspace.due_claim(claim.kind, claim.key), claim.token, CLAIM_S)
 
 
 def settle(store: Store, claim: Claim, again_s: float | None) -> None:
     """Clear or move a due time, unless someone has set it anew since it was seen."""
     again = "" if again_s is None else store.now() + again_s
-    keys = f"due:{claim.kind}", f"turn:{claim.kind}:{claim.key}"
+    keys = keyspace.due(claim.kind), keyspace.due_claim(claim.kind, claim.key)
     store.redis.eval(_SETTLE, 2, *keys, claim.token, claim.key, claim.at, again)

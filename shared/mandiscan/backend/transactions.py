@@ -18,6 +18,8 @@ class Transaction:
     def __init__(self, store: Store, watcher: Any) -> None:
         self.store = store
         self.write: Any = store.redis.pipeline()
+        # By key, what has been read in order to be changed: a second read would not show the queued writes.
+        self.loaded: dict[str, Any] = {}
         self._watcher = watcher
         self._afterwards: list[Callable[[], object]] = []
 
@@ -28,6 +30,11 @@ class Transaction:
     def watch(self, *keys: str) -> None:
         """Start again if anyone writes these keys before the commit."""
         self._watcher.watch(*keys)
+
+    def start_again_if(self, is_inconsistent: bool) -> None:
+        """For reads that disagree, because another transaction came between them."""
+        if is_inconsistent:
+            raise WatchError
 
     def after(self, action: Callable[[], object]) -> None:
         """Run this once the transaction is committed. A crash may skip it, so it must only hasten things."""

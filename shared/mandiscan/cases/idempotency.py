@@ -5,11 +5,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import records
 from mandiscan.cases.records import Record
-from mandiscan.clinics.keys import Key
+from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
@@ -27,11 +28,13 @@ def _digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def promise(key: Key, text: str | None, files: Sequence[StoredFile], options: Options) -> Promise | None:
+def promise(
+    caller: Principal, text: str | None, files: Sequence[StoredFile], options: Options
+) -> Promise | None:
     if not text:
         return None
     content = _digest(sorted(file.sha256 or "" for file in files), options.model_dump(exclude_defaults=True))
-    return Promise(f"idempotency:{key.clinic}:{_digest(key.id, text)}", content)
+    return Promise(keyspace.idempotency(caller.clinic, _digest(caller.id, text)), content)
 
 
 def earlier(tx: Transaction, promise: Promise) -> Record | None:
@@ -42,7 +45,7 @@ def earlier(tx: Transaction, promise: Promise) -> Record | None:
             ErrorCode.IDEMPOTENCY_KEY_REUSED,
             "This Idempotency-Key was used for other files or options. Use a new one.",
         )
-    return records.load(tx, first["id"]) if first else None
+    return records.read(tx.store, first["id"]) if first else None
 
 
 def remember(tx: Transaction, promise: Promise, record: Record) -> None:

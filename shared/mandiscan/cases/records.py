@@ -1,5 +1,6 @@
-"""An analysis, as clients see it and as Redis keeps it."""
+"""Cases and their revisions as Redis keeps them. `views` shows them to clients; `histories` changes them."""
 
+import json
 import secrets
 import time
 import zlib
@@ -7,99 +8,111 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, PrivateAttr
+from pydantic import BaseModel, JsonValue, ValidationError
 
-from mandiscan.backend import refcounts, schedule
+from mandiscan.backend import keyspace
 from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.store import Store
-from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import search
-from mandiscan.jobs import queues
 from mandiscan.jobs.queues import Queue
+from mandiscan.schemas.analysis import (
+    ENDED,
+    ChangedOption,
+    Delivery,
+    Progress,
+    Source,
+    Status,
+    accepted_options,
+)
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.header import Patient, Study
-from mandiscan.schemas.options import Options
+from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 
-Status = Literal["queued", "running", "succeeded", "failed"]
-Source = Literal["rest", "stow", "cstore", "rerun"]
-ID_PATTERN = "^[0-9a-f]{32}$"
-# Carries the id of each analysis that ends or is deleted, and the name of each report that is rendered.
-EVENTS = "events"
-# Ended analyses whose images are kept, by the time they ended.
-KEPT = "kept"
-UNSCRUBBED = "unscrubbed"
+UNREADABLE_RESULT = Failure(
+    code=ErrorCode.INTERNAL_ERROR,
+    detail="This release cannot read the stored result. Analyse the images again, or tell the administrator.",
+)
 
 
-class Progress(BaseModel):
-    stage: str = Field(description="`reading` or `measuring`.")
-    share: float = Field(description="How much of this stage is done, from 0 to 1.")
+class Record(BaseModel):
+    """One revision. A field that `Analysis` also has means the same there."""
 
-
-class ChangedOption(BaseModel):
-    option: str
-    before: Any
-    after: Any
-
-
-class Delivery(BaseModel):
-    """The state of this analysis's reports at one of the clinic's destinations."""
-
-    destination: str
-    state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
-    attempts: int = 0
-    sent: list[str] = Field([], description="The DICOM reports that the destination has confirmed.")
-    error: str | None = Field(None, description="Why the last attempt failed, or why there will be no more.")
-    delivered_at: datetime | None = None
-
-
-class Analysis(BaseModel):
+    version: Literal[2] = 2
     id: str
-    status: Status = "queued"
-    created_at: datetime
-    ended_at: datetime | None = None
-    source: Source = Field("rest", description="How the images arrived.")
-    reference: str | None = Field(None, description="The caller's own identifier.")
-    file_name: str | None = Field(None, description="The first file's name, as it was sent.")
-    file_count: int = 0
-    options: Options = Options()
-    patient: Patient = Patient()
-    study: Study = Study()
-    progress: Progress | None = Field(None, description="Set while the analysis runs.")
-    result: Result | None = Field(None, description="Set once it has succeeded.")
-    error: Failure | None = Field(None, description="Set once it has failed.")
-    rerun_of: str | None = Field(None, description="The analysis whose images this one measures again.")
-    changed: list[ChangedOption] = Field([], description="How the options differ from that one's.")
-    supersedes: str | None = Field(None, description="The analysis that this one replaces.")
-    superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
-    deliveries: list[Delivery] = []
-    images_kept: bool = Field(True, description="False once the retention time has passed.")
-
-    @property
-    def ended(self) -> bool:
-        return self.status in ("succeeded", "failed")
-
-
-class Record(Analysis):
-    version: Literal[1] = 1
+    case_id: str
     clinic: str
-    sender: str  # a key's id, or a calling AE title
+    created_at: datetime
+
+    # What was sent
+    source: Source = "rest"
+    sender: str  # the id of the principal that sent the images
+    author: str | None = None  # the id of the principal that made this revision from another
+    reference: str | None = None
+    file_name: str | None = None
+    file_count: int = 0
     files: list[StoredFile] = []
+    images_kept: bool = True
+    options: Options = Options()
+    idempotency: str | None = None  # the Redis key that leads a retry here
+    sample: Kind | None = None  # the images are the built-in sample, which a worker draws
+    incomplete: bool = False  # some slices are known not to have arrived
+    skip_on: tuple[str, ...] = ()  # the refusal codes after which it is skipped, and not reported on
+
+    # The job
+    status: Status = "queued"
     queue: Queue = "panoramic"
     attempts: int = 0
     owner: str | None = None  # the token of the one attempt that may write the outcome
-    evidence: str | None = None
-    idempotency: str | None = None  # the Redis key that leads a retry here
-    notes: dict[str, str] = {}
+    progress: Progress | None = None
 
-    _indexed: frozenset[str] = PrivateAttr(frozenset())
+    # The outcome
+    ended_at: datetime | None = None
+    patient: Patient = Patient()
+    study: Study = Study()
+    result: Result | None = None
+    error: Failure | None = None
+    evidence: str | None = None  # the name of a file in `reports_folder`
+
+    # Its place in the case, which only `revisions` writes
+    adopted: bool = False  # it has been the current revision
+    current: bool = False
+    rerun_of: str | None = None
+    changed: list[ChangedOption] = []
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    superseded_study_uid: str | None = None  # the study in which the replaced reports were filed
+
+    unreadable: dict[str, JsonValue] = {}  # stored values that this release does not accept, kept whole
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def day(self) -> str:
+        """The study's date, or else the UTC day on which it arrived."""
+        return self.study.date or self.created_at.date().isoformat()
 
     @property
     def reports_folder(self) -> str:
         return f"reports/{self.id}"
 
-    def public(self) -> Analysis:
-        return Analysis.model_construct(**{name: getattr(self, name) for name in Analysis.model_fields})
+
+class CaseDelivery(Delivery):
+    analysis_id: str
+
+
+class CaseRecord(BaseModel):
+    """What belongs to a radiograph or scan, whichever of its revisions stands."""
+
+    version: Literal[1] = 1
+    id: str
+    clinic: str
+    revision_ids: list[str] = []  # oldest first
+    pacs_group: str | None = None  # the series or film whose later instances revise this case
+    conflicts: list[str] = []
+    deliveries: list[CaseDelivery] = []
 
 
 def new_id() -> str:
@@ -107,57 +120,51 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
 
 
-def encode(record: Record) -> bytes:
-    text = record.model_dump_json().encode()
-    Record.model_validate_json(
-        text
-    )  # a NaN is written as null, and would then break every list that it is in
-    return zlib.compress(text, 1)  # results live in Redis's memory, and are mostly digits
+def encode(text: str) -> bytes:
+    """A record's JSON, for Redis."""
+    return zlib.compress(text.encode(), 1)  # results live in Redis's memory, and are mostly digits
 
 
 def decode(stored: bytes) -> Record:
-    return Record.model_validate_json(zlib.decompress(stored))
+    text = zlib.decompress(stored)
+    try:
+        return Record.model_validate_json(text)
+    except ValidationError:
+        return from_fields(json.loads(text))
+
+
+def from_fields(fields: dict[str, Any]) -> Record:
+    """A record whose options or result are not valid today can still be listed and deleted."""
+    try:
+        return Record.model_validate(fields)
+    except ValidationError as error:
+        refused = {str(fault["loc"][0]) for fault in error.errors()} & {"options", "result"}
+    mended = fields | {"unreadable": fields.get("unreadable", {}) | {name: fields[name] for name in refused}}
+    if "options" in refused:
+        mended["options"] = accepted_options(fields["options"])
+    if "result" in refused:
+        mended |= {"result": None, "error": UNREADABLE_RESULT, "status": "failed"}
+    return Record.model_validate(mended)
+
+
+def read_stored(store: Store, keys: Sequence[str]) -> list[bytes]:
+    """The values of those keys that exist."""
+    found = store.redis.execute_command("MGET", *keys, NEVER_DECODE=True) if keys else []
+    return [stored for stored in found if stored]
 
 
 def read_many(store: Store, ids: Sequence[str]) -> list[Record]:
-    if not ids:
-        return []
-    found = store.redis.execute_command("MGET", *(f"analysis:{id}" for id in ids), NEVER_DECODE=True)
-    return [decode(stored) for stored in found if stored]
+    return [decode(stored) for stored in read_stored(store, [keyspace.analysis(id) for id in ids])]
 
 
 def read(store: Store, id: str) -> Record | None:
     return next(iter(read_many(store, [id])), None)
 
 
-def load(tx: Transaction, id: str) -> Record | None:
-    """Read a record in order to change it."""
-    tx.watch(f"analysis:{id}")
-    record = read(tx.store, id)
-    if record:
-        record._indexed = search.terms(record)
-    return record
+def read_cases(store: Store, ids: Sequence[str]) -> list[CaseRecord]:
+    found = read_stored(store, [keyspace.case(id) for id in ids])
+    return [CaseRecord.model_validate_json(stored) for stored in found]
 
 
-def save(tx: Transaction, record: Record) -> None:
-    tx.write.set(f"analysis:{record.id}", encode(record))
-    terms = search.terms(record)
-    search.update(tx, record, old=record._indexed, new=terms)
-    record._indexed = terms
-
-
-def erase(tx: Transaction, record: Record) -> list[str]:
-    """Remove every trace of a loaded record. Returns the folders that the sweeper will now tidy."""
-    tx.write.delete(f"analysis:{record.id}", *filter(None, [record.idempotency]))
-    search.update(tx, record, old=record._indexed, new=frozenset())
-    queues.dequeue(tx, record.queue, record.id)
-    tx.write.zrem(KEPT, record.id)
-    tx.write.publish(EVENTS, record.id)
-    schedule.cancel(tx, "lease", record.id)
-    request_scrub(tx)
-    return refcounts.release(tx, [*record.files, refcounts.whole_folder(record.reports_folder)])
-
-
-def request_scrub(tx: Transaction) -> None:
-    """Have Redis's append-only file rewritten, since it still holds what has been deleted."""
-    tx.write.incr(UNSCRUBBED)
+def read_case(store: Store, id: str) -> CaseRecord | None:
+    return next(iter(read_cases(store, [id])), None)

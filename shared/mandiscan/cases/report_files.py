@@ -3,11 +3,10 @@
 import json
 import time
 
-from mandiscan.backend import refcounts, schedule
+from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import transact
-from mandiscan.cases import records
 from mandiscan.jobs import queues
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -67,7 +66,7 @@ def keep(store: Store, id: str, name: str, data: bytes) -> None:
 
 def announce(store: Store, id: str, name: str, error: Refusal | Unavailable | None) -> None:
     failure = error and {"code": error.code, "detail": error.detail, "ours": isinstance(error, Unavailable)}
-    store.redis.publish(records.EVENTS, f"{topic(id, name)} {json.dumps(failure)}")
+    store.redis.publish(keyspace.EVENTS_CHANNEL, f"{topic(id, name)} {json.dumps(failure)}")
 
 
 def raise_announced(payload: str) -> None:
@@ -80,7 +79,7 @@ def fetch(store: Store, id: str, name: str) -> bytes:
     """A report of an ended analysis, for callers that can block."""
     deadline = time.monotonic() + PATIENCE_S
     with store.redis.pubsub() as events:
-        events.subscribe(records.EVENTS)
+        events.subscribe(keyspace.EVENTS_CHANNEL)
         events.get_message(timeout=ASK_AGAIN_S)  # the confirmation
         while (data := stored_or_request(store, id, name)) is None:
             if time.monotonic() > deadline:

@@ -5,11 +5,12 @@ import time
 
 from redis import RedisError
 
-from mandiscan.backend import refcounts
+from mandiscan.backend import keyspace, refcounts
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import endings, records
+from mandiscan.cases import histories, records, revisions
+from mandiscan.cases.histories import History, Hook
 from mandiscan.clinics import audit
 from mandiscan.schemas.codes import ErrorCode
 
@@ -19,18 +20,36 @@ DAY_S = 86_400
 EXPIRE_AT_ONCE = 100
 
 
-def delete(store: Store, id: str, actor: str) -> None:
-    def body(tx: Transaction) -> list[str]:
-        record = records.load(tx, id)
-        if not record:
-            return []
-        endings.on_erase(tx, record)
-        audit.add(tx, record.clinic, actor, "deleted", id)
-        return records.erase(tx, record)
+def delete(store: Store, id: str, actor: str, on_change: Hook) -> None:
+    """Erase one revision. Its case goes with its last."""
 
-    folders = transact(store, body)
+    def body(tx: Transaction) -> list[str]:
+        found = histories.load_revision(tx, id)
+        return _remove(tx, found[0], [found[1]], actor, on_change) if found else []
+
+    _tidy(store, transact(store, body))
+
+
+def delete_case(store: Store, case_id: str, actor: str, on_change: Hook) -> None:
+    def body(tx: Transaction) -> list[str]:
+        history = histories.load(tx, case_id)
+        return _remove(tx, history, list(history.revisions), actor, on_change) if history else []
+
+    _tidy(store, transact(store, body))
+
+
+def _remove(
+    tx: Transaction, history: History, unwanted: list[records.Record], actor: str, on_change: Hook
+) -> list[str]:
+    for record in unwanted:
+        revisions.remove(history, record)
+        audit.add(tx, record.clinic, actor, "deleted", record.id)
+    return histories.save(tx, history, on_change)
+
+
+def _tidy(store: Store, folders: list[str]) -> None:
     try:
-        for folder in folders:
+        for folder in dict.fromkeys(folders):
             refcounts.tidy(store, folder)
     except (RedisError, Unavailable):
         log.warning("deleted files left for the sweeper")
@@ -41,7 +60,9 @@ def expire_images(store: Store, _: str) -> float:
     if store.settings.retention_days is None:
         return 60
     retention_s = store.settings.retention_days * DAY_S
-    ids = store.redis.zrangebyscore(records.KEPT, "-inf", store.now() - retention_s, 0, EXPIRE_AT_ONCE)
+    ids = store.redis.zrangebyscore(
+        keyspace.IMAGES_KEPT, "-inf", store.now() - retention_s, 0, EXPIRE_AT_ONCE
+    )
     for id in ids:
         _expire(store, id)
     return 0 if ids else min(60, retention_s)
@@ -49,11 +70,13 @@ def expire_images(store: Store, _: str) -> float:
 
 def _expire(store: Store, id: str) -> None:
     def body(tx: Transaction) -> records.Record | None:
-        record = records.load(tx, id)
-        if record and record.images_kept:
+        if not (found := histories.load_revision(tx, id)):
+            return None
+        history, record = found
+        if record.images_kept:
             refcounts.release(tx, record.files)
             record.files, record.evidence, record.images_kept = [], None, False
-            records.save(tx, record)
+            histories.save(tx, history, None)
             audit.add(tx, record.clinic, "retention", "erased images", id)
         return record
 
@@ -61,19 +84,19 @@ def _expire(store: Store, id: str) -> None:
         with storage_faults():
             store.storage.remove_folder(record.reports_folder)
         refcounts.tidy(store, record.reports_folder)
-    store.redis.zrem(records.KEPT, id)
+    store.redis.zrem(keyspace.IMAGES_KEPT, id)
 
 
 def scrub(store: Store, _: str) -> float:
     """Rewrite Redis's append-only file if anything has been deleted since the last rewrite."""
-    deletions = int(store.redis.get(records.UNSCRUBBED) or 0)
+    deletions = int(store.redis.get(keyspace.UNSCRUBBED) or 0)
     if deletions > 0 and store.redis.info("persistence")["aof_enabled"]:
         _wait_for_rewrite(store)  # one that is under way may have begun before the deletion
         store.redis.bgrewriteaof()
         if not _wait_for_rewrite(store):
             raise Unavailable(ErrorCode.SCRUB_FAILED, "Redis could not rewrite its append-only file.")
     if deletions:
-        store.redis.decrby(records.UNSCRUBBED, deletions)
+        store.redis.decrby(keyspace.UNSCRUBBED, deletions)
     return store.settings.scrub_after_s
 
 

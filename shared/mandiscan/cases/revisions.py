@@ -1,80 +1,106 @@
-"""Analysing stored images again with changed options. The first result is kept, and points to the new one."""
+"""Which revision of a case is current. No other module decides that, or writes the links between revisions.
 
-from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import records
+The current revision is the last that was adopted. New images are adopted as they arrive. A correction is
+adopted when it ends, if it is fit to replace what stands.
+"""
+
+from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
-from mandiscan.cases.submission import submit
-from mandiscan.schemas.header import Header
-from mandiscan.schemas.options import Options
-
-# Stating an option withdraws the earlier ones that would overrule or contradict it.
-WITHDRAWS = {
-    "mm_per_px": ("pixel_spacing_mm", "magnification"),
-    "pixel_spacing_mm": ("mm_per_px",),
-    "magnification": ("mm_per_px",),
-    "site_right": ("roi_right",),
-    "site_left": ("roi_left",),
-    "roi_right": ("site_right",),
-    "roi_left": ("site_left",),
-}
-# The notes that are true of the files. The others tie the first analysis to its place in a PACS series.
-NOTES_OF_FILES = ("incomplete", "sample")
+from mandiscan.schemas.analysis import ChangedOption
+from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.errors import Refusal
 
 
-def changed_options(first: Options, stated: Options, cleared: set[str]) -> Options:
-    given = stated.model_dump(exclude_unset=True)
-    withdrawn = cleared.union(*(WITHDRAWS.get(name, ()) for name in given))
-    return Options.model_validate(first.model_dump(exclude=withdrawn) | given)
+class NotCurrent(Refusal):
+    def __init__(self, detail: str, current_id: str) -> None:
+        super().__init__(ErrorCode.NOT_CURRENT, detail)
+        self.current_id = current_id
 
 
-def start(tx: Transaction, first: Record, options: Options, actor: str) -> Record:
-    """Queue the files of a loaded record again."""
-    record = submit(
-        tx,
-        clinic=first.clinic,
-        sender=actor,
-        files=first.files,
-        options=options,
-        source="rerun",
-        header=Header(patient=first.patient, study=first.study),
-        rerun_of=first,
-        notes={name: first.notes[name] for name in NOTES_OF_FILES if name in first.notes},
-    )
-    # The images are still the first sender's: its saved unit applies to them, and its key may see the result.
-    record.sender = first.sender
-    records.save(tx, record)
-    return record
+def check_current(history: History, record: Record) -> None:
+    """Raise unless a change made from this revision would lose no other change.
+
+    A try that failed may be corrected further, until something else is adopted.
+    """
+    current = history.current
+    if not record.ended:
+        raise Refusal(ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again.")
+    if _adopted_after(history, record):
+        raise NotCurrent(f"A newer result replaces this one. Correct analysis {current.id}.", current.id)
+    if pending := next((one for one in _after(history, current) if not one.ended), None):
+        detail = f"Another correction is being analysed. Wait for analysis {pending.id}, and correct that."
+        raise NotCurrent(detail, current.id)
 
 
-def newest(tx: Transaction, record: Record) -> Record:
-    """The last of the re-runs that have replaced a loaded record, or the record itself."""
-    while record.superseded_by and (later := records.load(tx, record.superseded_by)) and later.rerun_of:
-        record = later
-    return record
+def add_images(history: History, record: Record) -> None:
+    """Add the first revision, or one of images that were sent again. It is current at once."""
+    if history.revisions:
+        record.superseded_study_uid = history.current.study.uid
+    record.adopted = True
+    history.revisions.append(record)
+    link(history)
 
 
-def take_over(tx: Transaction, record: Record) -> None:
-    """Let a re-run that has ended replace its forerunner. One that failed must not hide a referral."""
-    if not (record.rerun_of and record.result and (first := records.load(tx, record.rerun_of))):
-        return
-    while first.error and first.rerun_of and (before := records.load(tx, first.rerun_of)):
-        first = before
-    current = newest(tx, first)
-    if current.superseded_by and records.load(tx, current.superseded_by):
-        record.superseded_by = current.superseded_by  # the PACS has since sent other images
-    else:
-        record.supersedes, current.superseded_by = current.id, record.id
-        records.save(tx, current)
-    records.save(tx, record)
+def add_correction(history: History, record: Record, basis: Record) -> None:
+    """Add a revision that was made from another. It replaces nothing until it is concluded."""
+    check_current(history, basis)
+    _derive(record, basis)
+    history.revisions.append(record)
 
 
-def hand_back(tx: Transaction, record: Record) -> None:
-    """A re-run is being deleted, so what it replaced stands again."""
-    earlier = records.load(tx, record.supersedes) if record.rerun_of and record.supersedes else None
-    if earlier and earlier.superseded_by == record.id:
-        earlier.superseded_by = record.superseded_by
-        records.save(tx, earlier)
-    later = records.load(tx, record.superseded_by) if record.superseded_by else None
-    if later and later.rerun_of:
-        later.supersedes = record.supersedes
-        records.save(tx, later)
+def conclude(history: History, record: Record) -> None:
+    """Take note that a revision has its outcome."""
+    if not (record.adopted or _adopted_after(history, record)):
+        record.adopted = _may_replace(record, history.current)
+    history.ended.append(record)
+    link(history)
+
+
+def remove(history: History, record: Record) -> None:
+    """Take a revision out. If it was current, the one before stands again."""
+    history.revisions.remove(record)
+    history.removed.append(record)
+    history.ended = [one for one in history.ended if one is not record]
+    for later in history.revisions:
+        if later.rerun_of == record.id:
+            _derive(later, history.find(record.rerun_of))
+    link(history)
+
+
+def link(history: History) -> None:
+    """Set `current`, `supersedes` and `superseded_by` from the order of the revisions that were adopted."""
+    revisions = history.revisions
+    if revisions and not any(record.adopted for record in revisions):
+        max(reversed(revisions), key=lambda record: record.result is not None).adopted = True
+    later: Record | None = None
+    for record in reversed(revisions):
+        record.current, record.supersedes = record.adopted and later is None, None
+        record.superseded_by = later.id if later and (record.adopted or record.result) else None
+        if record.adopted:
+            if later:
+                later.supersedes = record.id
+            later = record
+
+
+def _may_replace(correction: Record, current: Record) -> bool:
+    """What gives no verdict must not hide one."""
+    if correction.result is None:
+        return current.result is None and correction.patient != current.patient
+    return correction.options.method != "paper" or current.options.method == "paper" or not current.result
+
+
+def _derive(record: Record, basis: Record | None) -> None:
+    record.rerun_of = basis.id if basis else None
+    record.changed = [
+        ChangedOption(option=name, before=before, after=getattr(record.options, name))
+        for name, before in (basis.options if basis else ())
+        if before != getattr(record.options, name)
+    ]
+
+
+def _after(history: History, record: Record) -> list[Record]:
+    return history.revisions[history.revisions.index(record) + 1 :]
+
+
+def _adopted_after(history: History, record: Record) -> bool:
+    return any(later.adopted for later in _after(history, record))

@@ -11,15 +11,15 @@ import unicodedata
 from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
-
-if TYPE_CHECKING:
-    from mandiscan.cases.records import Record
+from mandiscan.cases.records import CaseRecord, Record
+from mandiscan.schemas.analysis import Status
 
 # DICOM allows a name three groups of 64 characters.
 MAX_SEARCHED_CHARACTERS = 200
@@ -68,11 +68,13 @@ Day = Annotated[date, BeforeValidator(lambda day: date.fromisoformat(day) if isi
 
 
 class Search(BaseModel, extra="forbid"):
-    status: Literal["queued", "running", "succeeded", "failed"] | None = None
+    status: Status | None = None
+    case_id: str | None = None
     study_uid: str | None = None
     patient_id: str | None = None
     accession_number: str | None = None
     reference: str | None = None
+    unit: str | None = Field(None, description="The id of an X-ray unit, as in `study.unit`.")
     q: str | None = Field(
         None,
         max_length=MAX_SEARCHED_CHARACTERS,
@@ -82,6 +84,9 @@ class Search(BaseModel, extra="forbid"):
     date_from: Day | None = Field(None, description="The study's date, or else the UTC day it arrived.")
     date_to: Day | None = Field(None, description="Inclusive.")
     refer: bool | None = Field(None, description="Only results that do, or do not, refer the patient.")
+    current: Literal["true", "false", "all"] = Field(
+        "true", description="`all` also lists the revisions that do not stand, and `false` only those."
+    )
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="`next` of the page before.")
 
@@ -95,16 +100,20 @@ def _words(text: str | None) -> list[str]:
     return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
-def terms(record: "Record") -> frozenset[str]:
-    day = record.study.date or record.created_at.date().isoformat()
+def terms(record: Record, case: CaseRecord) -> frozenset[str]:
+    """After any change to these, raise `indexing.VERSION`, so that it reaches the stored records."""
+    day = record.day
     words = _words(record.patient.name) + _words(record.patient.id) + _words(record.file_name)
     facts = [
         ("all", ""),
+        ("current", record.current),
+        ("case_id", case.id),
         ("sender", record.sender),
         ("status", record.status),
         ("study_uid", record.study.uid),
         ("patient_id", record.patient.id),
         ("accession_number", record.study.accession_number),
+        ("unit", record.study.unit.id if record.study.unit else None),
         ("reference", record.reference),
         ("refer", record.result.diagnosis.refer if record.result else None),
         *(("date", period) for period in (day, day[:7], day[:4])),
@@ -113,11 +122,11 @@ def terms(record: "Record") -> frozenset[str]:
     return frozenset(_term(name, value) for name, value in facts if value is not None)
 
 
-def update(tx: Transaction, record: "Record", *, old: frozenset[str], new: frozenset[str]) -> None:
+def update(tx: Transaction, record: Record, *, old: frozenset[str], new: frozenset[str]) -> None:
     if old - new:
-        tx.write.zrem(f"index:{record.clinic}", *(term + record.id for term in old - new))
+        tx.write.zrem(keyspace.search_index(record.clinic), *(term + record.id for term in old - new))
     if new - old:
-        tx.write.zadd(f"index:{record.clinic}", {term + record.id: 0 for term in new - old})
+        tx.write.zadd(keyspace.search_index(record.clinic), {term + record.id: 0 for term in new - old})
 
 
 def _periods(first: date, last: date) -> Iterator[str]:
@@ -138,10 +147,11 @@ def _periods(first: date, last: date) -> Iterator[str]:
 def find(
     store: Store, clinic: str, search: Search, sender: str | None = None
 ) -> tuple[list[str], str | None]:
-    """One page of ids, and the cursor of the next. With `sender`, only what that key sent."""
+    """One page of ids, and the cursor of the next. With `sender`, only what that principal sent."""
     if search.refer is not None and search.status not in (None, "succeeded"):
         return [], None  # two large ranges that share nothing would be walked to their ends
     exact = search.model_dump(exclude={"q", "date_from", "date_to", "limit", "cursor"}) | {"sender": sender}
+    exact["current"] = {"true": True, "false": False, "all": None}[search.current]
     groups = [[_term(name, value)] for name, value in exact.items() if value not in (None, "")]
     if search.q and search.q.strip():
         groups += [[_term("word", word)] for word in _words(search.q) or [""]]
@@ -154,6 +164,8 @@ def find(
     bound = f"({search.cursor or 'f' * 32}"
     while bound:
         wanted = search.limit + 1 - len(ids)
-        found, bound = store.redis.eval(_SEARCH, 1, f"index:{clinic}", query, bound, wanted, SEEKS_AT_ONCE)
+        found, bound = store.redis.eval(
+            _SEARCH, 1, keyspace.search_index(clinic), query, bound, wanted, SEEKS_AT_ONCE
+        )
         ids += found
     return ids[: search.limit], ids[search.limit - 1] if len(ids) > search.limit else None

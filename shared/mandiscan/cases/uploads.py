@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from redis import RedisError
 
-from mandiscan.backend import refcounts, schedule
+from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
@@ -126,7 +126,7 @@ class Upload:
             return
         wait([commit for commit, _ in self._commits])
         try:
-            self.store.redis.delete(refcounts.writing_key(self.folder))
+            self.store.redis.delete(keyspace.folder_being_written(self.folder))
             at = schedule.due_at(self.store, "tidy", self.folder)
             refcounts.tidy(self.store, self.folder)
             if at is not None:
@@ -153,13 +153,13 @@ class Upload:
             raise
 
     def _announce(self, tx: Transaction) -> None:
-        tx.write.set(refcounts.writing_key(self.folder), 1, px=self._patience_ms)
+        tx.write.set(keyspace.folder_being_written(self.folder), 1, px=self._patience_ms)
         schedule.add(tx, "tidy", self.folder, self._patience_ms / 1000)
 
     def _renew(self) -> None:
         if time.monotonic() - self._renewed < self._patience_ms / 4000:
             return
-        if not self.store.redis.pexpire(refcounts.writing_key(self.folder), self._patience_ms):
+        if not self.store.redis.pexpire(keyspace.folder_being_written(self.folder), self._patience_ms):
             raise Unavailable(ErrorCode.UPLOAD_STALLED, "The upload stalled for too long. Send it again.")
         self._renewed = time.monotonic()
 

@@ -1,9 +1,10 @@
-"""Who sent, read or deleted what. A line names keys and analyses by their ids, never a patient."""
+"""Who sent, read or deleted what. A line names principals and analyses by their ids, never a patient."""
 
 from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 
@@ -11,13 +12,15 @@ from mandiscan.backend.transactions import Transaction, transact
 class AuditLine(BaseModel):
     id: str
     time: datetime
-    actor: str = Field(description="A key's id, a calling AE title, or `operator` for the command line.")
+    actor: str = Field(
+        description="A principal's id, such as a key's or an AE title, or `operator` for the command line."
+    )
     action: str
     subject: str = Field(description="What was acted on: mostly the ids of analyses, joined by commas.")
 
 
 def add(tx: Transaction, clinic: str, actor: str, action: str, subject: str = "") -> None:
-    tx.write.xadd(f"audit:{clinic}", {"v": 1, "actor": actor, "action": action, "subject": subject})
+    tx.write.xadd(keyspace.audit(clinic), {"v": 1, "actor": actor, "action": action, "subject": subject})
 
 
 def note(store: Store, clinic: str, actor: str, action: str, subject: str = "") -> None:
@@ -26,7 +29,7 @@ def note(store: Store, clinic: str, actor: str, action: str, subject: str = "") 
 
 def lines(store: Store, clinic: str, limit: int, before: str | None = None) -> list[AuditLine]:
     """Newest first."""
-    entries = store.redis.xrevrange(f"audit:{clinic}", f"({before}" if before else "+", count=limit)
+    entries = store.redis.xrevrange(keyspace.audit(clinic), f"({before}" if before else "+", count=limit)
     return [
         AuditLine(id=id, time=datetime.fromtimestamp(int(id.partition("-")[0]) / 1000, UTC), **entry)
         for id, entry in entries

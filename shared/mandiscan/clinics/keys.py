@@ -6,27 +6,22 @@ import secrets
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.clinics import audit
-from mandiscan.clinics.preferences import DEFAULT_CLINIC, ClinicName
+from mandiscan.clinics.preferences import DEFAULT_CLINIC
+from mandiscan.clinics.principals import Principal, Role
 
-Role = Literal["submit", "read", "staff", "admin"]
-KEYS = "keys"
+__all__ = ["Key", "Role"]
+
 ID_LENGTH = 12
 
 
-class Key(BaseModel):
-    id: str = Field(description="Names the key in the audit trail. It is not a secret.")
-    clinic: ClinicName
-    role: Role = Field(
-        description="`submit` uploads and sees its own uploads; `read` sees all of the clinic's; "
-        "`staff` does both; `admin` also deletes and changes settings."
-    )
-    name: str = Field("", max_length=100)
-    created_at: datetime | None = None
+class Key(Principal):
+    kind: Literal["key"] = "key"
 
 
 class StoredKey(BaseModel):
@@ -48,7 +43,7 @@ def _from_environment(store: Store) -> list[StoredKey]:
 
 
 def _stored(store: Store, id: str) -> list[StoredKey]:
-    found = store.redis.hget(KEYS, id)
+    found = store.redis.hget(keyspace.API_KEYS, id)
     return [StoredKey.model_validate_json(found)] if found else []
 
 
@@ -59,7 +54,7 @@ def create(store: Store, clinic: str, role: Role, name: str = "") -> tuple[str, 
     key = Key(id=digest[:ID_LENGTH], clinic=clinic, role=role, name=name, created_at=datetime.now(UTC))
 
     def body(tx: Transaction) -> None:
-        tx.write.hset(KEYS, key.id, StoredKey(sha256=digest, key=key).model_dump_json())
+        tx.write.hset(keyspace.API_KEYS, key.id, StoredKey(sha256=digest, key=key).model_dump_json())
         audit.add(tx, clinic, "operator", "created key", key.id)
 
     transact(store, body)
@@ -77,16 +72,16 @@ def find(store: Store, id: str) -> Key | None:
 
 
 def every_key(store: Store) -> list[Key]:
-    stored = [StoredKey.model_validate_json(found) for found in store.redis.hvals(KEYS)]
+    stored = [StoredKey.model_validate_json(found) for found in store.redis.hvals(keyspace.API_KEYS)]
     stored.sort(key=lambda known: (known.key.clinic, known.key.created_at))
     return [known.key for known in _from_environment(store) + stored]
 
 
 def revoke(store: Store, id: str) -> bool:
     def body(tx: Transaction) -> bool:
-        tx.watch(KEYS)
+        tx.watch(keyspace.API_KEYS)
         for known in _stored(store, id):
-            tx.write.hdel(KEYS, id)
+            tx.write.hdel(keyspace.API_KEYS, id)
             audit.add(tx, known.key.clinic, "operator", "revoked key", id)
             return True
         return False

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.classifiers.card import Card
@@ -36,7 +37,7 @@ class ModelInfo(BaseModel):
 
 def choose(store: Store, clinic: str, kind: Kind, name: str | None) -> Model | None:
     """The model for an analysis; None stands for the cut-offs. A name is never taken for a path."""
-    name = name or store.redis.hget(_active_key(clinic), kind)
+    name = name or store.redis.hget(keyspace.active_models(clinic), kind)
     if name is None or (text := _stored(store, clinic, name)) is None:
         return built_in_model(kind, name)
     model = _parse(text)
@@ -45,25 +46,27 @@ def choose(store: Store, clinic: str, kind: Kind, name: str | None) -> Model | N
 
 
 def exists(store: Store, clinic: str, name: str) -> bool:
-    return name in BUILT_IN or (is_name(name) and bool(store.redis.hexists(_files_key(clinic), name)))
+    return name in BUILT_IN or (
+        is_name(name) and bool(store.redis.hexists(keyspace.model_files(clinic), name))
+    )
 
 
 def available(store: Store, clinic: str) -> list[ModelInfo]:
     """The built-in models, then the clinic's own."""
-    own = sorted(store.redis.hgetall(_infos_key(clinic)).items())
+    own = sorted(store.redis.hgetall(keyspace.model_infos(clinic)).items())
     infos = [*map(_built_in_info, BUILT_IN), *(ModelInfo.model_validate_json(text) for _, text in own)]
-    active = store.redis.hgetall(_active_key(clinic))
+    active = store.redis.hgetall(keyspace.active_models(clinic))
     return [_with_state(info, active) for info in infos]
 
 
 def describe(store: Store, clinic: str, name: str) -> ModelInfo:
     if name in BUILT_IN:
         info = _built_in_info(name)
-    elif is_name(name) and (text := store.redis.hget(_infos_key(clinic), name)):
+    elif is_name(name) and (text := store.redis.hget(keyspace.model_infos(clinic), name)):
         info = ModelInfo.model_validate_json(text)
     else:
         raise Refusal(ErrorCode.MODEL_NOT_FOUND, "The clinic has no model of that name.")
-    return _with_state(info, store.redis.hgetall(_active_key(clinic)))
+    return _with_state(info, store.redis.hgetall(keyspace.active_models(clinic)))
 
 
 def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
@@ -71,19 +74,19 @@ def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
     text = model.model_dump_json()
 
     def body(tx: Transaction) -> bool:
-        tx.watch(_files_key(clinic))
+        tx.watch(keyspace.model_files(clinic))
         if (stored := _stored(store, clinic, model.name)) == text:
             return False
         if stored or model.name in BUILT_IN:
             raise Refusal(
                 ErrorCode.MODEL_NAME_TAKEN, "Another model has that name. Train this one with a new --name."
             )
-        if store.redis.hlen(_files_key(clinic)) >= MAX_MODELS:
+        if store.redis.hlen(keyspace.model_files(clinic)) >= MAX_MODELS:
             raise Refusal(
                 ErrorCode.TOO_MANY_MODELS, f"A clinic may keep {MAX_MODELS} models. Delete one first."
             )
-        tx.write.hset(_files_key(clinic), model.name, text)
-        tx.write.hset(_infos_key(clinic), model.name, _info(model).model_dump_json())
+        tx.write.hset(keyspace.model_files(clinic), model.name, text)
+        tx.write.hset(keyspace.model_infos(clinic), model.name, _info(model).model_dump_json())
         audit.add(tx, clinic, actor, "added model", model.name)
         return True
 
@@ -92,11 +95,11 @@ def add(store: Store, clinic: str, actor: str, model: Model) -> bool:
 
 def activate(store: Store, clinic: str, actor: str, name: str) -> None:
     def body(tx: Transaction) -> None:
-        tx.watch(_files_key(clinic))
+        tx.watch(keyspace.model_files(clinic))
         info = describe(store, clinic, name)
         if info.unusable:
             raise Refusal(ErrorCode.MODEL_INCOMPATIBLE, info.unusable)
-        tx.write.hset(_active_key(clinic), info.kind, name)
+        tx.write.hset(keyspace.active_models(clinic), info.kind, name)
         audit.add(tx, clinic, actor, "activated model", name)
 
     transact(store, body)
@@ -104,7 +107,7 @@ def activate(store: Store, clinic: str, actor: str, name: str) -> None:
 
 def remove(store: Store, clinic: str, actor: str, name: str) -> None:
     def body(tx: Transaction) -> None:
-        tx.watch(_files_key(clinic), _active_key(clinic))
+        tx.watch(keyspace.model_files(clinic), keyspace.active_models(clinic))
         info = describe(store, clinic, name)
         if info.built_in:
             raise Refusal(ErrorCode.MODEL_BUILT_IN, "A built-in model cannot be deleted.")
@@ -112,8 +115,8 @@ def remove(store: Store, clinic: str, actor: str, name: str) -> None:
             raise Refusal(
                 ErrorCode.MODEL_ACTIVE, "This is the clinic's default model. Activate another first."
             )
-        tx.write.hdel(_files_key(clinic), name)
-        tx.write.hdel(_infos_key(clinic), name)
+        tx.write.hdel(keyspace.model_files(clinic), name)
+        tx.write.hdel(keyspace.model_infos(clinic), name)
         audit.add(tx, clinic, actor, "deleted model", name)
 
     transact(store, body)
@@ -143,17 +146,5 @@ def _with_state(info: ModelInfo, active: dict[Kind, str]) -> ModelInfo:
 
 
 def _stored(store: Store, clinic: str, name: str) -> str | None:
-    text: str | None = store.redis.hget(_files_key(clinic), name) if is_name(name) else None
+    text: str | None = store.redis.hget(keyspace.model_files(clinic), name) if is_name(name) else None
     return text
-
-
-def _files_key(clinic: str) -> str:
-    return f"models:v1:{clinic}:files"
-
-
-def _infos_key(clinic: str) -> str:
-    return f"models:v1:{clinic}:infos"
-
-
-def _active_key(clinic: str) -> str:
-    return f"models:v1:{clinic}:active"

@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.runtime.settings import DEFAULT_CLINIC, ClinicName
@@ -42,4 +43,4 @@ class ClinicSetting(Generic[T]):
         return transact(store, body)
 
     def _key(self, clinic: str) -> str:
-        return f"clinic:{clinic}:{self._name}"
+        return keyspace.clinic_setting(clinic, self._name)

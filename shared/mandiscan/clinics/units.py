@@ -6,7 +6,6 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from mandiscan.backend.store import Store
-from mandiscan.cases.records import Record
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -61,7 +60,3 @@ def for_key(store: Store, clinic: str, key_id: str) -> list[SavedUnit]:
     """The units that can apply to what a key sends. Its own come first, and so win a tie."""
     units = [unit for unit in UNITS.get(store, clinic) if unit.key_id in (None, key_id)]
     return sorted(units, key=lambda unit: unit.key_id is None)
-
-
-def for_analysis(store: Store, record: Record) -> list[SavedUnit]:
-    return for_key(store, record.clinic, record.sender)

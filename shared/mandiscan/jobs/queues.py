@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
 from mandiscan.runtime.logs import fields
@@ -28,20 +29,20 @@ def send(store: Store, queue: str, task: str, *arguments: str, now: float) -> No
 
 
 def enqueue(tx: Transaction, queue: Queue, id: str) -> None:
-    tx.write.zadd(f"waiting:{queue}", {id: tx.now})
+    tx.write.zadd(keyspace.waiting(queue), {id: tx.now})
     tx.after(lambda: send(tx.store, queue, "analyse", id, now=tx.now))
 
 
 def dequeue(tx: Transaction, queue: Queue, id: str) -> None:
-    tx.write.zrem(f"waiting:{queue}", id)
+    tx.write.zrem(keyspace.waiting(queue), id)
 
 
 def depth(store: Store, queues: tuple[Queue, ...] = QUEUES) -> int:
-    return sum(store.redis.zcard(f"waiting:{queue}") for queue in queues)
+    return sum(store.redis.zcard(keyspace.waiting(queue)) for queue in queues)
 
 
 def oldest_wait_s(store: Store, queue: Queue) -> float:
-    oldest = store.redis.zrange(f"waiting:{queue}", 0, 0, withscores=True)
+    oldest = store.redis.zrange(keyspace.waiting(queue), 0, 0, withscores=True)
     return store.now() - oldest[0][1] if oldest else 0
 
 
@@ -54,7 +55,7 @@ def resend_lost(store: Store, queue: str) -> float:
     now = store.now()
     oldest = store.redis.lindex(queue, -1)
     oldest_sent = json.loads(oldest)["headers"]["sent"] if oldest else now
-    waiting = f"waiting:{queue}"
+    waiting = keyspace.waiting(queue)
     for id in store.redis.zrangebyscore(waiting, "-inf", oldest_sent - TRANSIT_S, 0, RESEND_AT_ONCE):
         now = store.now()
         if store.redis.zadd(waiting, {id: now}, xx=True, ch=True):

@@ -1,4 +1,4 @@
-"""The state of an analysis's deliveries. Each is a due time, so it survives any restart."""
+"""The state of a case's deliveries. Each is a due time, so it survives any restart."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -6,56 +6,77 @@ from datetime import UTC, datetime
 from mandiscan.backend import schedule
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import records
-from mandiscan.cases.records import Delivery, Record
+from mandiscan.cases import histories
+from mandiscan.cases.histories import History
+from mandiscan.cases.records import CaseDelivery, CaseRecord, Record
 from mandiscan.clinics import audit
 from mandiscan.pacs.destinations import DESTINATIONS, Destination, Webhook
 
 # Short enough that reports follow soon after a PACS is back; the attempts then last about a week.
 LONGEST_WAIT_S = 60
 MAX_ATTEMPTS = 10_000
+REPLACED = "A later analysis replaces this one."
 
 
-def start(tx: Transaction, record: Record) -> None:
-    """Schedule an ended record for each destination that is due its reports and has not got them."""
+def follow(tx: Transaction, history: History) -> None:
+    """Deliver what has ended, and stop delivering what has been replaced or removed."""
+    case = history.case
+    for delivery in case.deliveries:
+        record = history.find(delivery.analysis_id)
+        if delivery.state == "pending" and (not record or record.superseded_by):
+            delivery.state, delivery.error = "cancelled", REPLACED
+            schedule.cancel(tx, "delivery", _due_key(delivery))
+    case.deliveries = [delivery for delivery in case.deliveries if history.find(delivery.analysis_id)]
+    for record in history.ended:
+        start(tx, case, record)
+
+
+def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
+    """Schedule an ended revision for each destination that is due its reports and has not got them."""
     if record.superseded_by:
         return
-    before = {delivery.destination: delivery for delivery in record.deliveries}
-    for name, destination in DESTINATIONS.get(tx.store, record.clinic).items():
-        delivery = before.get(name) or Delivery(destination=name)
-        if delivery.state != "delivered" and _is_due(tx.store, record, name, destination):
-            before[name] = Delivery(destination=name, sent=delivery.sent)
-            schedule.add(tx, "delivery", f"{record.id}:{name}")
-    record.deliveries = list(before.values())
+    for name, destination in DESTINATIONS.get(tx.store, case.clinic).items():
+        delivery = find(case, record.id, name)
+        if (delivery and delivery.state == "delivered") or not _is_due(case, record, name, destination):
+            continue
+        if not delivery:
+            case.deliveries.append(delivery := CaseDelivery(analysis_id=record.id, destination=name))
+        delivery.state, delivery.attempts, delivery.error = "pending", 0, None
+        schedule.add(tx, "delivery", _due_key(delivery))
 
 
-def _is_due(store: Store, record: Record, name: str, destination: Destination) -> bool:
+def find(case: CaseRecord, id: str, name: str) -> CaseDelivery | None:
+    return next((one for one in case.deliveries if (one.analysis_id, one.destination) == (id, name)), None)
+
+
+def _due_key(delivery: CaseDelivery) -> str:
+    return f"{delivery.analysis_id}:{delivery.destination}"
+
+
+def _is_due(case: CaseRecord, record: Record, name: str, destination: Destination) -> bool:
     if isinstance(destination, Webhook) or record.source in ("stow", "cstore"):
         return True
-    # A corrected result follows the first to wherever that went.
-    first = records.read(store, record.supersedes or record.rerun_of) if record.rerun_of else None
-    if first and any(delivery.destination == name for delivery in first.deliveries):
+    if not record.current:
+        return False
+    # A corrected result follows the case's earlier ones to wherever they went.
+    if any(one.destination == name and one.analysis_id != record.id for one in case.deliveries):
         return record.result is not None
-    return destination.uploads and record.study.uid is not None and "sample" not in record.notes
-
-
-def cancel(tx: Transaction, record: Record) -> None:
-    for delivery in record.deliveries:
-        schedule.cancel(tx, "delivery", f"{record.id}:{delivery.destination}")
+    return destination.uploads and record.study.uid is not None and not record.sample
 
 
 def note_attempt(store: Store, id: str, name: str, sent: list[str], error: str | None) -> float | None:
-    """Record what an attempt got across. Returns the wait before the next, if there is to be one."""
+    """Record what an attempt got across, even if cancelled meanwhile. Returns the wait for the next."""
 
-    def update(tx: Transaction, record: Record, delivery: Delivery) -> None:
+    def update(tx: Transaction, case: CaseRecord, delivery: CaseDelivery) -> None:
         delivery.attempts += 1
         delivery.sent += [report for report in sent if report not in delivery.sent]
-        delivery.error = error
-        if not error:
-            delivery.state, delivery.delivered_at = "delivered", datetime.fromtimestamp(tx.now, UTC)
-            audit.add(tx, record.clinic, f"destination {name}", "delivered", id)
-        elif delivery.attempts >= MAX_ATTEMPTS:
-            delivery.state = "failed"
+        if not error and delivery.state != "delivered":
+            delivery.state, delivery.error = "delivered", None
+            delivery.delivered_at = datetime.fromtimestamp(tx.now, UTC)
+            audit.add(tx, case.clinic, f"destination {name}", "delivered", id)
+        elif delivery.state == "pending":
+            delivery.state = "failed" if delivery.attempts >= MAX_ATTEMPTS else "pending"
+            delivery.error = error
 
     delivery = _update(store, id, name, update)
     if not delivery or delivery.state != "pending":
@@ -65,26 +86,23 @@ def note_attempt(store: Store, id: str, name: str, sent: list[str], error: str |
 
 
 def withdraw(store: Store, id: str, name: str, reason: str) -> None:
-    def update(tx: Transaction, record: Record, delivery: Delivery) -> None:
-        delivery.state, delivery.error = "cancelled", reason
+    def update(tx: Transaction, case: CaseRecord, delivery: CaseDelivery) -> None:
+        if delivery.state == "pending":
+            delivery.state, delivery.error = "cancelled", reason
 
     _update(store, id, name, update)
 
 
-def pending(record: Record | None, name: str) -> Delivery | None:
-    deliveries = record.deliveries if record else []
-    return next((one for one in deliveries if one.destination == name and one.state == "pending"), None)
-
-
 def _update(
-    store: Store, id: str, name: str, update: Callable[[Transaction, Record, Delivery], None]
-) -> Delivery | None:
-    def body(tx: Transaction) -> Delivery | None:
-        record = records.load(tx, id)
-        if record and (delivery := pending(record, name)):
-            update(tx, record, delivery)
-            records.save(tx, record)
-            return delivery
-        return None
+    store: Store, id: str, name: str, update: Callable[[Transaction, CaseRecord, CaseDelivery], None]
+) -> CaseDelivery | None:
+    def body(tx: Transaction) -> CaseDelivery | None:
+        if not (found := histories.load_revision(tx, id)):
+            return None
+        history, _ = found
+        if delivery := find(history.case, id, name):
+            update(tx, history.case, delivery)
+            histories.save(tx, history, None)
+        return delivery
 
     return transact(store, body)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
 from mandiscan.schemas.errors import Refusal
@@ -21,17 +22,13 @@ class Skipped(BaseModel):
 
 def note(tx: Transaction, clinic: str, uid: str, reason: Refusal) -> None:
     skipped = Skipped(code=reason.code, detail=reason.detail)
-    tx.write.set(_key(clinic, uid), skipped.model_dump_json(), ex=KEPT_DAYS * 86_400)
+    tx.write.set(keyspace.skipped(clinic, uid), skipped.model_dump_json(), ex=KEPT_DAYS * 86_400)
 
 
 def forget(tx: Transaction, clinic: str, uids: Iterable[str]) -> None:
-    tx.write.delete(*(_key(clinic, uid) for uid in uids))
+    tx.write.delete(*(keyspace.skipped(clinic, uid) for uid in uids))
 
 
 def find(store: Store, clinic: str, uid: str) -> Skipped | None:
-    stored = store.redis.get(_key(clinic, uid))
+    stored = store.redis.get(keyspace.skipped(clinic, uid))
     return Skipped.model_validate_json(stored) if stored else None
-
-
-def _key(clinic: str, uid: str) -> str:
-    return f"skipped:{clinic}:{uid}"

@@ -100,6 +100,7 @@ class ErrorCode(StrEnum):
 
     # The state of an analysis, or of a clinic's settings
     NOT_ENDED = auto()
+    NOT_CURRENT = auto()
     NO_SUCH_REPORT = auto()
     IMAGES_EXPIRED = auto()
     TOO_MANY_UNITS = auto()
@@ -112,6 +113,7 @@ class ErrorCode(StrEnum):
     MEMORY_LIMIT = auto()
     QUEUE_FULL = auto()
     NO_WORKER = auto()
+    UPGRADING = auto()
     REPORT_NOT_READY = auto()
     REDIS_UNAVAILABLE = auto()
     STORAGE_UNAVAILABLE = auto()

@@ -7,12 +7,14 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import idempotency, records, retention, search
-from mandiscan.cases.records import Analysis, Record
+from mandiscan.cases import idempotency, records, retention, search, views
+from mandiscan.cases.records import Record
 from mandiscan.cases.search import Search
 from mandiscan.cases.submission import submit
+from mandiscan.pacs.hooks import on_change
+from mandiscan.schemas.analysis import Analysis
 from mandiscan_api import forms
-from mandiscan_api.access import Admin, Caller, Shown, StoreDep, Submitter, Visible, note_reading, only_sender
+from mandiscan_api.access import Admin, Caller, Shown, StoreDep, Submitter, Visible, not_found, note_reading
 from mandiscan_api.bodies import receiving
 from mandiscan_api.problems import documented
 from mandiscan_api.waiting import MAX_WAIT_S, until_ended
@@ -45,12 +47,18 @@ class Page(BaseModel):
     next: str | None = Field(description="Send as `cursor` for the next page. Null on the last.")
 
 
+async def public(request: Request, record: Record) -> Analysis:
+    for analysis in await run_in_threadpool(views.analyses, request.app.state.store, [record]):
+        return analysis
+    raise not_found()
+
+
 async def answer(request: Request, response: Response, record: Record, wait_s: float) -> Analysis:
     """The answer to a submission: 202, or 200 if the caller waited and it has ended."""
     record = await until_ended(request, record, wait_s)
     response.status_code = 200 if wait_s and record.ended else 202
     response.headers["Location"] = f"{router.prefix}/{record.id}"
-    return record.public()
+    return await public(request, record)
 
 
 @router.post(
@@ -63,7 +71,7 @@ async def answer(request: Request, response: Response, record: Record, wait_s: f
 async def submit_analysis(
     request: Request,
     response: Response,
-    key: Submitter,
+    caller: Submitter,
     store: StoreDep,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
@@ -78,15 +86,14 @@ async def submit_analysis(
         options = forms.parse_options(form.fields)
 
         def body(tx: Transaction) -> Record:
-            promise = idempotency.promise(key, idempotency_key, form.files, options)
+            promise = idempotency.promise(caller, idempotency_key, form.files, options)
             if promise and (earlier := idempotency.earlier(tx, promise)):
                 return earlier
             record = submit(
                 tx,
-                clinic=key.clinic,
-                sender=key.id,
-                files=form.files,
-                options=options,
+                caller,
+                form.files,
+                options,
                 file_name=form.file_name,
                 idempotency=promise.redis_key if promise else None,
             )
@@ -100,22 +107,27 @@ async def submit_analysis(
 
 
 @router.get("")
-def list_analyses(request: Request, key: Caller, store: StoreDep, query: Annotated[Search, Query()]) -> Page:
-    """The clinic's analyses, newest first. Every filter that is given must match."""
-    ids, cursor = search.find(store, key.clinic, query, only_sender(key))
+def list_analyses(
+    request: Request, caller: Caller, store: StoreDep, query: Annotated[Search, Query()]
+) -> Page:
+    """The current analysis of each of the clinic's cases, newest first. Every given filter must match."""
+    ids, cursor = search.find(store, caller.clinic, query, caller.only_sender)
     found = records.read_many(store, ids)
     if found:
-        note_reading(request, key, "listed", ",".join(record.id for record in found))
-    return Page(items=[record.public() for record in found], next=cursor)
+        note_reading(request, caller, "listed", ",".join(record.id for record in found))
+    return Page(items=views.analyses(store, found), next=cursor)
 
 
 @router.get("/{id}", responses=documented(404))
 async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analysis:
     """The analysis, with its `result` or `error` once it has ended."""
-    return (await until_ended(request, record, wait)).public()
+    return await public(request, await until_ended(request, record, wait))
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))
-def delete_analysis(key: Admin, record: Visible, store: StoreDep) -> None:
-    """Erase the record and every file, also in mid-analysis. Only the audit trail keeps its id."""
-    retention.delete(store, record.id, key.id)
+def delete_analysis(caller: Admin, record: Visible, store: StoreDep) -> None:
+    """Erase the record and every file, also in mid-analysis. Only the audit trail keeps its id.
+
+    If it was current, the one before stands again. To erase a whole case, use `DELETE /v1/cases/{case_id}`.
+    """
+    retention.delete(store, record.id, caller.id, on_change)

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path
 
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import records
-from mandiscan.cases.records import Delivery
+from mandiscan.cases import histories, views
 from mandiscan.clinics import audit
 from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import DESTINATIONS, SECRETS, Destination
+from mandiscan.schemas.analysis import Delivery
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Admin, StoreDep, Visible
 from mandiscan_api.problems import Problem, documented
@@ -23,14 +23,14 @@ Destinations = dict[str, Destination]
 
 
 @router.get("/destinations")
-def list_destinations(store: StoreDep, key: Admin) -> Destinations:
+def list_destinations(store: StoreDep, caller: Admin) -> Destinations:
     """The destinations by name, with asterisks for their secrets."""
-    return {name: _hidden(one) for name, one in DESTINATIONS.get(store, key.clinic).items()}
+    return {name: _hidden(one) for name, one in DESTINATIONS.get(store, caller.clinic).items()}
 
 
 @router.put("/destinations/{name}", responses=documented(409))
 def set_destination(
-    store: StoreDep, key: Admin, name: Name, destination: Annotated[Destination, Body()]
+    store: StoreDep, caller: Admin, name: Name, destination: Annotated[Destination, Body()]
 ) -> Destination:
     """Add or replace a destination. Deliveries that are pending use it from their next attempt."""
     if HIDDEN in dict(destination).values():  # copied from the list: anyone could sign with that
@@ -45,13 +45,13 @@ def set_destination(
             )
         return known | {name: destination}
 
-    DESTINATIONS.change(store, key.clinic, added)
-    audit.note(store, key.clinic, key.id, "set destination", name)
+    DESTINATIONS.change(store, caller.clinic, added)
+    audit.note(store, caller.clinic, caller.id, "set destination", name)
     return _hidden(destination)
 
 
 @router.delete("/destinations/{name}", status_code=204, responses=documented(404))
-def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
+def remove_destination(store: StoreDep, caller: Admin, name: Name) -> None:
     """Remove a destination. Its pending deliveries are cancelled."""
 
     def removed(known: Destinations) -> Destinations:
@@ -59,22 +59,22 @@ def remove_destination(store: StoreDep, key: Admin, name: Name) -> None:
             raise Problem(404, ErrorCode.NOT_FOUND, "The clinic has no destination of this name.")
         return known
 
-    DESTINATIONS.change(store, key.clinic, removed)
-    audit.note(store, key.clinic, key.id, "removed destination", name)
+    DESTINATIONS.change(store, caller.clinic, removed)
+    audit.note(store, caller.clinic, caller.id, "removed destination", name)
 
 
 @router.post("/analyses/{id}/deliveries", status_code=202, responses=documented(404))
-def deliver_now(store: StoreDep, key: Admin, record: Visible) -> list[Delivery]:
+def deliver_now(store: StoreDep, caller: Admin, record: Visible) -> list[Delivery]:
     """Try now at every destination that lacks this analysis's reports, also one that was added since."""
 
     def body(tx: Transaction) -> list[Delivery]:
-        current = records.load(tx, record.id)
-        if not (current and current.ended):
+        if not (found := histories.load_revision(tx, record.id)) or not found[1].ended:
             return []
-        deliveries.start(tx, current)
-        records.save(tx, current)
-        audit.add(tx, key.clinic, key.id, "asked for delivery", record.id)
-        return current.deliveries
+        history, revision = found
+        deliveries.start(tx, history.case, revision)
+        histories.save(tx, history, None)
+        audit.add(tx, caller.clinic, caller.id, "asked for delivery", record.id)
+        return views.analysis_of(revision, history.case).deliveries
 
     return transact(store, body)
 

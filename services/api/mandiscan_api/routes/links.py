@@ -28,9 +28,9 @@ class Link(BaseModel):
 
 
 @router.post("", status_code=201, responses=documented(404))
-def create_link(key: Caller, record: Visible, store: StoreDep, expires_in_s: Lifetime = HOUR_S) -> Link:
+def create_link(caller: Caller, record: Visible, store: StoreDep, expires_in_s: Lifetime = HOUR_S) -> Link:
     """Make a link for a browser or an `<img>`. Deleting the analysis or revoking this key ends it early."""
-    token, expires_at = links.create(store, key, record.id, expires_in_s)
+    token, expires_at = links.create(store, caller, record.id, expires_in_s)
     path = f"/v1/analyses/{record.id}"
     return Link(
         token=token,

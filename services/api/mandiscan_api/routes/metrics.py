@@ -12,7 +12,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from mandiscan.backend import metrics, refcounts
+from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store
 from mandiscan.jobs import queues
@@ -36,7 +36,7 @@ class ServiceCollector(Collector):
         yield GaugeMetricFamily(
             "mandiscan_workers", "Workers that are ready.", len(metrics.workers_alive(store))
         )
-        used = int(store.redis.get(refcounts.USED_BYTES) or 0)
+        used = int(store.redis.get(keyspace.USED_BYTES) or 0)
         yield GaugeMetricFamily("mandiscan_storage_used_bytes", "Uploads and reports in storage.", used)
         with storage_faults():
             free = store.storage.free_bytes()
@@ -45,7 +45,7 @@ class ServiceCollector(Collector):
 
     def _outcomes(self) -> Metric:
         family = CounterMetricFamily("mandiscan_analyses", "Analyses ended.", labels=["kind", "outcome"])
-        for labels, count in sorted(self.store.redis.hgetall(metrics.OUTCOMES).items()):
+        for labels, count in sorted(self.store.redis.hgetall(keyspace.OUTCOME_COUNTS).items()):
             family.add_metric(labels.split(), int(count))
         return family
 
@@ -53,7 +53,7 @@ class ServiceCollector(Collector):
         family = HistogramMetricFamily(
             "mandiscan_stage_seconds", "Time in a stage.", labels=["kind", "stage"]
         )
-        stored = self.store.redis.hgetall(metrics.STAGES)
+        stored = self.store.redis.hgetall(keyspace.STAGE_TIMES)
         for labels in sorted({name.rpartition(" ")[0] for name in stored}):
             counts = accumulate(int(stored.get(f"{labels} {edge}", 0)) for edge in metrics.BUCKETS_S)
             buckets = list(zip(map(floatToGoString, metrics.BUCKETS_S), counts, strict=True))

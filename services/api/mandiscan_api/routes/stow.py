@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from mandiscan.backend.store import Store
 from mandiscan.cases.uploads import Upload
-from mandiscan.clinics.keys import Key
+from mandiscan.clinics.principals import Principal
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import Arrival
 from mandiscan.pacs.triage import FILTER
@@ -39,23 +39,23 @@ _DOCUMENTATION: dict[str, Any] = {
 
 
 @router.post("", **_DOCUMENTATION)
-async def store_instances(request: Request, store: StoreDep, key: Submitter) -> Response:
+async def store_instances(request: Request, store: StoreDep, caller: Submitter) -> Response:
     """Takes DICOM files of any studies. Panoramics and jaw scans are analysed; the rest is skipped."""
-    return await _receive(request, store, key, None)
+    return await _receive(request, store, caller, None)
 
 
 @router.post("/{study_uid}", **_DOCUMENTATION)
 async def store_instances_of_study(
-    request: Request, store: StoreDep, key: Submitter, study_uid: Annotated[str, Path(max_length=64)]
+    request: Request, store: StoreDep, caller: Submitter, study_uid: Annotated[str, Path(max_length=64)]
 ) -> Response:
     """The same, but an instance of any other study fails."""
-    return await _receive(request, store, key, study_uid.upper())
+    return await _receive(request, store, caller, study_uid.upper())
 
 
-async def _receive(request: Request, store: Store, key: Key, study_uid: str | None) -> Response:
+async def _receive(request: Request, store: Store, caller: Principal, study_uid: str | None) -> Response:
     content_type = request.headers.get("content-type", "")
     is_multipart = _is_multipart(content_type)
-    sender = series.Sender(clinic=key.clinic, name=key.id, source="stow")
+    sender = series.Sender.of(caller)
     async with receiving(store) as upload:
         parts = await run_in_threadpool(_Parts, upload, sender, study_uid)
         try:

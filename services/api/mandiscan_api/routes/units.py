@@ -4,10 +4,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from mandiscan.clinics import audit, keys, units
-from mandiscan.clinics.keys import Key
+from mandiscan.clinics.principals import Principal
 from mandiscan.clinics.units import UNITS, ClinicUnit, SavedUnit
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan_api.access import Caller, StoreDep, Submitter, only_sender
+from mandiscan_api.access import Caller, StoreDep, Submitter
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1/units", tags=["Units"])
@@ -17,8 +17,8 @@ class Units(BaseModel):
     items: list[SavedUnit]
 
 
-def _check_may_change(key: Key, unit: ClinicUnit) -> None:
-    if only_sender(key) not in (None, unit.key_id):
+def _check_may_change(key: Principal, unit: ClinicUnit) -> None:
+    if key.only_sender not in (None, unit.key_id):
         detail = "A key with the role submit changes only the units that have its own `key_id`."
         raise Problem(403, ErrorCode.FORBIDDEN, detail)
 
@@ -26,7 +26,7 @@ def _check_may_change(key: Key, unit: ClinicUnit) -> None:
 @router.get("")
 def list_units(key: Caller, store: StoreDep) -> Units:
     """The clinic's saved units. A key with the role `submit` sees those that can apply to its uploads."""
-    own_only = only_sender(key)
+    own_only = key.only_sender
     return Units(items=units.for_key(store, key.clinic, key.id) if own_only else UNITS.get(store, key.clinic))
 
 

@@ -50,19 +50,19 @@ async function share({ api, analysis }) {
 
 async function erase({ api, analysis }) {
   const deleted = await ask({
-    title: "Delete this analysis?",
+    title: "Delete this study?",
     content: h(
       "p",
-      "The result for ",
+      "Every result for ",
       h("strong", studyTitle(analysis)),
-      " and its reports are erased, with the images unless another analysis uses them. This cannot be undone.",
+      " on these images is erased, earlier ones too, with the reports and the images. This cannot be undone.",
     ),
     action: "Delete",
     look: "danger",
-    onSubmit: () => api.remove(`analyses/${analysis.id}`),
+    onSubmit: () => api.remove(`cases/${analysis.case_id}`),
   });
   if (!deleted) return;
-  toast("Analysis deleted");
+  toast("Study deleted");
   location.replace("#");
 }
 

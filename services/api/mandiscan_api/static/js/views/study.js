@@ -38,7 +38,8 @@ export async function study(context, id) {
     open(next);
   }
 
-  const subject = { api, me, analysis, reanalyse: may(me, "submit") && analysis.images_kept ? again : null };
+  const isOpen = may(me, "submit") && analysis.images_kept && !analysis.superseded_by;
+  const subject = { api, me, analysis, reanalyse: isOpen ? again : null };
   const { result } = analysis;
   if (!result) return show(heading(subject), history(subject), await refusal(subject));
 

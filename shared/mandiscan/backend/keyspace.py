@@ -1,0 +1,104 @@
+"""The name of every key and channel in Redis. Changing one needs a migration.
+
+Celery's own lists are named after their queues: `panoramic`, `cbct` and `reports`.
+"""
+
+# Channels
+DUE_CHANNEL = "due"
+EVENTS_CHANNEL = "events"  # the id of each analysis that ends or is deleted, and the name of each new report
+
+# The whole service
+API_KEYS = "keys"
+FOLDER_BYTES = "folder-bytes"
+USED_BYTES = "stored-bytes"
+IMAGES_KEPT = "kept"  # ended analyses whose images are kept, by the time they ended
+UNSCRUBBED = "unscrubbed"  # the number of deletions that the append-only file still shows
+OUTCOME_COUNTS = "metrics:outcomes"
+STAGE_TIMES = "metrics:stages"
+WORKERS = "workers"
+VERSIONS = "versions"  # how far the migrations and the indexes have got
+MIGRATION_LOCK = "migrating"
+
+
+def analysis(id: str) -> str:
+    return f"analysis:{id}"
+
+
+def case(id: str) -> str:
+    return f"case:{id}"
+
+
+def search_index(clinic: str) -> str:
+    return f"index:{clinic}"
+
+
+def summaries(clinic: str) -> str:
+    return f"summaries:{clinic}"
+
+
+def idempotency(clinic: str, digest: str) -> str:
+    return f"idempotency:{clinic}:{digest}"
+
+
+def waiting(queue: str) -> str:
+    return f"waiting:{queue}"
+
+
+def due(kind: str) -> str:
+    return f"due:{kind}"
+
+
+def due_claim(kind: str, key: str) -> str:
+    return f"turn:{kind}:{key}"
+
+
+def file_holds(folder: str) -> str:
+    return f"holds:{folder}"
+
+
+def folder_being_written(folder: str) -> str:
+    return f"writing:{folder}"
+
+
+def audit(clinic: str) -> str:
+    return f"audit:{clinic}"
+
+
+def link(digest: str) -> str:
+    return f"link:{digest}"
+
+
+def clinic_setting(clinic: str, name: str) -> str:
+    return f"clinic:{clinic}:{name}"
+
+
+def model_files(clinic: str) -> str:
+    return f"models:v1:{clinic}:files"
+
+
+def model_infos(clinic: str) -> str:
+    return f"models:v1:{clinic}:infos"
+
+
+def active_models(clinic: str) -> str:
+    return f"models:v1:{clinic}:active"
+
+
+def series_opening(group: str) -> str:
+    return f"series:opening:{group}"
+
+
+def series_members(group: str) -> str:
+    return f"series:open:{group}"
+
+
+def series_closed(group: str) -> str:
+    return f"series:closed:{group}"
+
+
+def skipped(clinic: str, instance_uid: str) -> str:
+    return f"skipped:{clinic}:{instance_uid}"
+
+
+def paused_destination(clinic: str, name: str) -> str:
+    return f"unreachable:{clinic}:{name}"

@@ -1,0 +1,38 @@
+"""Building the search index and the summaries anew from the records."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from mandiscan.backend import keyspace, migrations
+from mandiscan.backend.store import Store
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import records, search, summaries
+from mandiscan.cases.records import CaseRecord
+
+# Raise this with any change to `search.terms` or to `Summary`. The next start then rebuilds both.
+VERSION = 1
+
+
+def rebuild(store: Store) -> Iterator[None]:
+    for pattern in (keyspace.search_index("*"), keyspace.summaries("*")):
+        for keys in migrations.keys_like(store, pattern):
+            store.redis.unlink(*keys)
+        yield
+    for keys in migrations.keys_like(store, keyspace.case("*")):
+        transact(store, partial(_index, keys))
+        yield
+
+
+def _index(case_keys: list[str], tx: Transaction) -> None:
+    tx.watch(*case_keys)
+    found = map(CaseRecord.model_validate_json, records.read_stored(tx.store, case_keys))
+    cases = {case.id: case for case in found}
+    entries: dict[str, list[str]] = defaultdict(list)
+    for record in records.read_many(tx.store, [id for case in cases.values() for id in case.revision_ids]):
+        case = cases[record.case_id]
+        entries[case.clinic] += [term + record.id for term in search.terms(record, case)]
+        if record.current:
+            summaries.write(tx, case, record)
+    for clinic, added in entries.items():
+        tx.write.zadd(keyspace.search_index(clinic), dict.fromkeys(added, 0))

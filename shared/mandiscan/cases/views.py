@@ -1,0 +1,38 @@
+"""Stored cases and revisions, as clients see them."""
+
+from collections.abc import Sequence
+
+from mandiscan.backend.store import Store
+from mandiscan.cases import records
+from mandiscan.cases.records import CaseRecord, Record
+from mandiscan.clinics.principals import Principal
+from mandiscan.schemas.analysis import Analysis, Case
+
+_OF_THE_REVISION = Analysis.model_fields.keys() & Record.model_fields.keys()
+
+
+def analysis_of(record: Record, case: CaseRecord) -> Analysis:
+    return Analysis.model_construct(
+        **{name: getattr(record, name) for name in _OF_THE_REVISION},
+        conflicts=case.conflicts,
+        deliveries=[delivery for delivery in case.deliveries if delivery.analysis_id == record.id],
+    )
+
+
+def analyses(store: Store, found: Sequence[Record]) -> list[Analysis]:
+    """Those whose case has been erased since they were read are left out."""
+    cases = {case.id: case for case in records.read_cases(store, [record.case_id for record in found])}
+    return [analysis_of(record, cases[record.case_id]) for record in found if record.case_id in cases]
+
+
+def case_for(store: Store, principal: Principal, case_id: str) -> Case | None:
+    """A case with the revisions that the principal may see. None if there are none."""
+    if not (case := records.read_case(store, case_id)):
+        return None
+    found = records.read_many(store, case.revision_ids[::-1])
+    seen = [analysis_of(record, case) for record in found if principal.sees(record.clinic, record.sender)]
+    if not seen:
+        return None
+    # If a revision was added since the case was read, the newest of these names it.
+    current_id = next((one.superseded_by or one.id for one in found if one.adopted), found[0].id)
+    return Case(id=case.id, current_id=current_id, conflicts=case.conflicts, revisions=seen)

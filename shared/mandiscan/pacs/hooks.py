@@ -1,0 +1,11 @@
+"""What follows from a case's change, in the same transaction."""
+
+from mandiscan.backend.transactions import Transaction
+from mandiscan.cases.histories import History
+from mandiscan.pacs import deliveries, groups
+
+
+def on_change(tx: Transaction, history: History) -> None:
+    groups.discard_if_not_for_us(tx, history)
+    groups.forget_removed(tx, history)
+    deliveries.follow(tx, history)
