@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
+from pydicom import dcmread
 from pydicom.uid import ComprehensiveSRStorage, SecondaryCaptureImageStorage
 from pynetdicom import build_context
 
@@ -40,6 +42,15 @@ def tried(one):
     return one["attempts"] > 0
 
 
+def receipt(request):
+    """What a STOW-RS server says once it has stored the file in this request."""
+    if b"DICM" not in request:
+        return b""
+    file = request.partition(b"\r\n\r\n")[2].rpartition(b"\r\n--")[0]
+    taken = {"00081155": {"vr": "UI", "Value": [dcmread(io.BytesIO(file)).SOPInstanceUID]}}
+    return json.dumps({"00081199": {"vr": "SQ", "Value": [taken]}}).encode()
+
+
 @contextmanager
 def web_server(*answers):
     """Gives these (status, body) in turn, then 200. Yields its address and the requests."""
@@ -48,7 +59,7 @@ def web_server(*answers):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             requests.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            status, body = waiting.pop(0) if waiting else (200, b"")
+            status, body = waiting.pop(0) if waiting else (200, receipt(requests[-1][2]))
             self.send_response(status)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -101,15 +112,29 @@ def test_a_webhook_is_signed_retried_and_never_redirected(clinic):
     assert not manual["is_from_mandiscan"](SECRET, headers, body + b" ")
 
 
-def test_a_failure_listed_in_a_202_is_retried_with_the_same_file(clinic):
+def test_a_listed_failure_or_a_login_page_is_retried_with_the_same_file(clinic):
     failed = json.dumps({"00081198": {"vr": "SQ", "Value": [{}]}}).encode()
-    with web_server((202, failed)) as (url, requests):
+    with web_server((202, failed), (200, b"<html><p>Sign in")) as (url, requests):
         add_destination(clinic, type="stow", url=f"{url}/web/", token="t", reports=["sr.dcm"])
         stow(clinic, panoramic())
         assert delivery(clinic, latest(clinic)["id"])["sent"] == ["sr.dcm"]
-    (path, headers, first), (_, _, second) = requests
+    (path, headers, first), _, (_, _, second) = requests
     assert (path, headers["Authorization"]) == ("/web/studies", "Bearer t")
     assert first[40:-40] == second[40:-40]  # all but the boundaries
+
+
+def test_an_address_that_the_operator_has_not_allowed_is_not_called(clinic):
+    with socket.create_server(("127.0.0.2", 0)) as inner:
+        add_destination(
+            clinic, type="webhook", url=f"http://127.0.0.2:{inner.getsockname()[1]}", secret=SECRET
+        )
+        assert (
+            "may not reach" in delivery(clinic, clinic.analyse(as_bytes(panoramic()))["id"], tried)["error"]
+        )
+        clinic.client().delete("/v1/destinations/pacs")
+        inner.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            inner.accept()
 
 
 def test_a_corrected_result_follows_the_first_to_the_archive(clinic):

@@ -9,12 +9,13 @@ from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records, report_files, views
 from mandiscan.cases.records import CaseRecord, Record
+from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan_worker.transports import Undelivered, Unreachable, call_webhook, store_by_dimse, store_by_stow
+from mandiscan_worker.transports import call_webhook, store_by_dimse, store_by_stow
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +41,10 @@ def deliver(store: Store, key: str) -> float | None:
         started = time.monotonic()
         try:
             _send(store, case, record, destination, delivery.sent, sent.append)
-        except Undelivered as failure:
+        except AttemptFailed as failure:
             error = str(failure)
             log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
-            # All clinics share these threads. A silent destination's backlog must not take them all the time.
+            # A silent destination's backlog must not hold the clinic's threads all the time.
             if isinstance(failure, Unreachable):
                 store.redis.set(paused, error, px=math.ceil(2000 * (time.monotonic() - started)))
     return deliveries.note_attempt(store, id, name, sent, error)
@@ -58,7 +59,8 @@ def _send(
     on_sent: Callable[[str], None],
 ) -> None:
     if isinstance(destination, Webhook):
-        call_webhook(destination, views.analysis_of(record, case))
+        body = views.analysis_of(record, case).model_dump_json(exclude={"deliveries"})
+        call_webhook(store.settings, record.clinic, destination, body.encode())
         return
     refused = None
     for report in dict.fromkeys(destination.reports):
@@ -67,7 +69,7 @@ def _send(
                 on_sent(report)
         except Unreachable:
             raise
-        except Undelivered as failure:  # an archive that takes no PDF must still get the rest
+        except AttemptFailed as failure:  # an archive that takes no PDF must still get the rest
             refused = failure
     if refused:
         raise refused
@@ -80,9 +82,9 @@ def _file(store: Store, record: Record, destination: CStore | Stow, report: str)
     except (Refusal, Unavailable) as error:
         if error.code in (ErrorCode.NO_SUCH_REPORT, ErrorCode.IMAGES_EXPIRED):
             return False
-        raise Undelivered(error.detail) from None
+        raise AttemptFailed(error.detail) from None
     if isinstance(destination, CStore):
-        store_by_dimse(destination, store.settings, file)
+        store_by_dimse(store.settings, record.clinic, destination, file)
     else:
-        store_by_stow(destination, file)
+        store_by_stow(store.settings, record.clinic, destination, file)
     return True
