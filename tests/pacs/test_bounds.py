@@ -1,14 +1,16 @@
 """What a sender may offer, and how much of the service it may take."""
 
 import gzip
+import io
 import socket
+import struct
 from contextlib import ExitStack
 
 from pydicom import uid
 from pynetdicom import AE, build_context
 
-from tests.support.instances import panoramic
-from tests.support.pacs import MULTIPART, latest, multipart
+from tests.support.instances import as_bytes, panoramic
+from tests.support.pacs import MULTIPART, OTHER_FAILURES, latest, multipart, stow
 
 
 def associate(caller, *offers, title=None):
@@ -40,6 +42,16 @@ def test_a_gzip_body_is_stored(clinic):
     body = gzip.compress(multipart(dataset), 1)
     assert clinic.client().post("/dicomweb/studies", content=body, headers=headers).status_code == 200
     assert latest(clinic)["study"]["uid"] == dataset.StudyInstanceUID
+
+
+def test_a_name_of_four_million_values_is_refused(clinic):
+    dataset = panoramic(PatientName="Name")
+    dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    dataset.save_as(file := io.BytesIO(), implicit_vr=True, enforce_file_format=True)
+    name = b"a\\" * 4_000_000
+    long = file.getvalue().replace(b"\4\0\0\0Name", struct.pack("<I", len(name)) + name)
+    assert len(long) > len(as_bytes(dataset)) + 7_000_000
+    assert OTHER_FAILURES in stow(clinic, long, expect=409)
 
 
 def test_a_pdu_of_any_stated_length_is_not_waited_for(caller):

@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import IO
 
 from pydicom import Dataset, uid
+from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.filereader import read_dataset
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_16
 
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.streams import CHUNK_BYTES, HeaderBudget, HeaderStream, InflatingStream
@@ -15,6 +17,7 @@ from mandiscan.reading.files.sources import File, damaged, refusing_damage
 from mandiscan.schemas.errors import Refusal
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
+_MAX_VALUE_BYTES = 0xFFFF  # all that explicit VR can state for a name, a code or a number (PS3.5 7.1.2)
 _ROWS, _FLOAT_PIXEL_DATA, _PIXEL_DATA = 0x00280010, 0x7FE00008, 0x7FE00010
 
 
@@ -85,10 +88,17 @@ class _Stop:
         tag = int(tag)  # pydicom's tags compare slowly
         if tag == length == 0:  # a copy that stopped early, and ends in zeros
             raise damaged()
+        if _MAX_VALUE_BYTES < length < UNDEFINED_LENGTH and _is_split_into_values(tag):
+            raise damaged()
         self.is_image |= tag == _ROWS
         if _FLOAT_PIXEL_DATA <= tag <= _PIXEL_DATA or (tag >> 16 > _ROWS >> 16 and not self.is_image):
             self.at = tag, vr, length
         return self.at is not None
+
+
+def _is_split_into_values(tag: int) -> bool:
+    """Whether pydicom would make an object of each of the element's values, whatever VR the file states."""
+    return tag in DicomDictionary and DicomDictionary[tag][0] in EXPLICIT_VR_LENGTH_16
 
 
 def _read_instance(file: File, budget: HeaderBudget) -> Instance:
