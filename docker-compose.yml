@@ -13,7 +13,7 @@ x-mandiscan: &mandiscan
       required: false
   environment: &environment
     MANDISCAN_API_KEY: ${MANDISCAN_API_KEY:-}
-    MANDISCAN_REDIS_URL: redis://redis:6379/0
+    MANDISCAN_REDIS_URL: ${MANDISCAN_REDIS_URL:-redis://redis:6379/0}
     MANDISCAN_STORAGE_URL: ${MANDISCAN_STORAGE_URL:-/data/files}
   volumes:
     - files:/data
@@ -40,7 +40,14 @@ services:
       - 127.0.0.1:${MANDISCAN_PORT:-8000}:8000
     healthcheck:
       <<: *probe
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz', timeout=8)"]
+      # http.client, since it knows of no proxy.
+      test:
+        - CMD
+        - python
+        - -c
+        - >-
+          import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000, timeout=8);
+          c.request('GET', '/readyz'); exit(c.getresponse().status != 200)
 
   worker:
     <<: *mandiscan

@@ -1,10 +1,18 @@
 """The migrations of every subject, in the order in which they run. A released step keeps its name."""
 
+import logging
+from contextlib import suppress
+
+from redis import RedisError
+
 from mandiscan.backend import migrations
+from mandiscan.backend.lost_records import RecordsLost, check_records
 from mandiscan.backend.migrations import Step
-from mandiscan.backend.store import Store
+from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import indexing
 from mandiscan.cases import migrations as case_migrations
+
+log = logging.getLogger(__name__)
 
 STEPS = {
     "0001 cases": Step(case_migrations.chains_to_cases),
@@ -13,4 +21,11 @@ STEPS = {
 
 
 def upgrade_stored_data(store: Store) -> None:
+    store.wait_for_redis()
+    with suppress(RedisError, Unavailable):  # it is checked again before each upload
+        try:
+            check_records(store)
+        except RecordsLost as lost:
+            log.error(lost.detail)
+            raise SystemExit(1) from None
     migrations.apply(store, STEPS)

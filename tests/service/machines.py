@@ -117,6 +117,17 @@ def kill_an_api_in_mid_upload(s3, clinic, api):
     wait_for(lambda: not unfinished(), 60)
 
 
+def back_up_and_restore(store, folder, id):
+    """From S3 into a folder, and from there into another prefix and database."""
+    elsewhere = {"REDIS_URL": f"{CONNECTIONS['REDIS_URL']}/1", "STORAGE_URL": "s3://studies/restored"}
+    for command, connections in (("backup", CONNECTIONS), ("restore", elsewhere)):
+        subprocess.run([*MANDISCAN, command, folder / "backup"], env=environment(**connections), check=True)
+    copy = Store(Settings(**{name.lower(): value for name, value in elsewhere.items()}))
+    assert records.read(copy, id) == records.read(store, id)
+    name = records.read(copy, id).files[0].name
+    assert copy.storage.get(name) == store.storage.get(name) is not None
+
+
 def main(stack, folder):
     os.environ.update(AWS)
     for words in (
@@ -145,6 +156,14 @@ def main(stack, folder):
     cut_off_a_worker_in_mid_job(store, first, second, workers)
     kill_an_api_in_mid_upload(s3, second, apis[1])
 
+    back_up_and_restore(store, folder, analysis["id"])
+
+    # At once, with no wait for the sweeper.
+    deleted = records.read(store, analysis["id"])
+    its_files = [f"studies/mandiscan/v1/{name}" for name in (deleted.files[0].name, deleted.reports_folder)]
+    assert all(map(s3.find, its_files))
+    first.client().delete(f"/v1/analyses/{deleted.id}").raise_for_status()
+    assert not any(map(s3.find, its_files))
     for item in first.client().get("/v1/analyses").json()["items"]:
         first.client().delete(f"/v1/analyses/{item['id']}").raise_for_status()
     wait_for(lambda: not s3.find("studies/mandiscan/"), 30)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -44,7 +45,19 @@ def test_only_loopback_is_published_and_workers_can_be_scaled(services):
     assert all(service["healthcheck"]["test"] and service["volumes"] for service in services.values())
 
 
-def test_the_files_own_commands_environment_and_health_checks_give_a_result(services, tmp_path):
+def test_a_redis_named_in_the_env_file_is_used(tmp_path):
+    shutil.copy(REPOSITORY / "docker-compose.yml", tmp_path)
+    (tmp_path / ".env").write_text("MANDISCAN_REDIS_URL=redis://own.test/1\n")
+    command = [program("docker-compose"), "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment()))["services"]
+    for name in ("api", "worker", "dicom"):
+        assert services[name]["environment"]["MANDISCAN_REDIS_URL"] == "redis://own.test/1"
+
+
+def test_the_files_own_commands_environment_and_health_checks_give_a_result(services, tmp_path, request):
+    closed = socket.socket()  # as a proxy that Docker has put into the environment, and that is down
+    request.addfinalizer(closed.close)
+    closed.bind(("127.0.0.1", 0))
     redis_port, port, dicom_port = free_port(), free_port(), free_port()
     # What containers would keep apart: addresses, ports and volumes.
     local_names = {
@@ -60,9 +73,11 @@ def test_the_files_own_commands_environment_and_health_checks_give_a_result(serv
     def local(text):
         return re.sub("|".join(map(re.escape, local_names)), lambda found: local_names[found[0]], text)
 
+    proxy = {"http_proxy": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": ""}
+
     def env(name):
         stated = services[name].get("environment", {})
-        return environment() | {"PATH": PATH} | {key: local(value) for key, value in stated.items()}
+        return environment() | {"PATH": PATH} | proxy | {key: local(value) for key, value in stated.items()}
 
     def healthy(name):
         form, *words = map(local, services[name]["healthcheck"]["test"])

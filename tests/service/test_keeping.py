@@ -6,8 +6,14 @@ import subprocess
 
 import psutil
 
-from tests.support.outside import program
-from tests.support.service import panoramic_dicom, running_service, scan_files, wait_for
+from tests.support.service import (
+    MANDISCAN,
+    environment,
+    panoramic_dicom,
+    running_service,
+    scan_files,
+    wait_for,
+)
 
 
 def test_deletion_and_retention_leave_what_was_promised(tmp_path):
@@ -44,11 +50,9 @@ def test_both_kinds_of_backup_restore_results_keys_and_open_jobs(tmp_path):
         pool.suspend()
         queued = clinic.submit(panoramic_dicom(2.4)).json()["id"]
 
-        (running / "redis").mkdir(parents=True)
-        socket = original.store.settings.redis_socket
-        dump = [program("redis-cli"), "-s", socket, "--rdb", running / "redis/appendonly.aof"]
-        subprocess.run(dump, check=True, capture_output=True)
-        shutil.copytree(original.data_dir / "files", running / "files")
+        for command, data_dir in (("backup", original.data_dir), ("restore", running)):
+            words = [*MANDISCAN, command, "--data-dir", data_dir, tmp_path / "backup"]
+            subprocess.run(words, env=environment(), check=True)
 
         parts = psutil.Process(original.process.pid).children(recursive=True)
         for part in parts:  # as an atomic snapshot of the volume would see it

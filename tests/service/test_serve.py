@@ -7,6 +7,9 @@ import httpx
 import psutil
 import pytest
 
+from mandiscan.backend.storage import open_storage
+from mandiscan.runtime.settings import Settings
+from mandiscan_cli.private_redis import connected
 from tests.support.service import (
     MANDISCAN,
     Service,
@@ -89,10 +92,19 @@ def test_a_bad_setting_is_named(name, value, tmp_path):
     assert f"MANDISCAN_{name}" in refusal("serve", DATA_DIR=tmp_path, **{name: value})
 
 
-def test_keys_can_be_made_while_the_service_is_stopped(tmp_path):
+def test_keys_can_be_made_while_the_service_is_stopped_but_not_where_none_has_run(tmp_path):
     def keys(*arguments):
         command = [*MANDISCAN, "keys", *arguments, "--data-dir", os.fspath(tmp_path)]
         return subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stdout
 
+    assert "No service" in refusal("keys", "create", DATA_DIR=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    with connected(Settings(data_dir=tmp_path)):
+        pass
     assert keys("create", "--clinic", "north").startswith("msk_")
     assert "north" in keys("list")
+
+
+def test_images_whose_records_are_lost_stop_the_start(tmp_path):
+    open_storage(str(tmp_path / "files")).put("uploads/a/000000", b"image")
+    assert "no record of them" in refusal("serve", DATA_DIR=tmp_path, PORT=free_port())

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from mandiscan.clinics import keys
 from mandiscan.clinics.keys import Role
 from mandiscan.clinics.preferences import DEFAULT_CLINIC
-from mandiscan_cli.private_redis import connected
+from mandiscan_cli.private_redis import existing
 from mandiscan_cli.running import data_dir_option, load_settings
 
 
@@ -36,7 +36,7 @@ def command() -> None:
 @data_dir_option
 def create(clinic: str, role: Role, name: str, data_dir: Path | None) -> None:
     """Print a new key. It cannot be shown again."""
-    with connected(load_settings(data_dir=data_dir)) as store:
+    with existing(load_settings(data_dir=data_dir)) as store:
         try:
             secret, key = keys.create(store, clinic, role, name)
         except ValidationError:
@@ -54,7 +54,7 @@ def create(clinic: str, role: Role, name: str, data_dir: Path | None) -> None:
 @data_dir_option
 def list_keys(as_json: bool, data_dir: Path | None) -> None:
     """List the keys' ids, clinics and roles."""
-    with connected(load_settings(data_dir=data_dir)) as store:
+    with existing(load_settings(data_dir=data_dir)) as store:
         found = keys.every_key(store)
     if as_json:
         click.echo(json.dumps([key.model_dump(mode="json") for key in found]))
@@ -70,7 +70,7 @@ def list_keys(as_json: bool, data_dir: Path | None) -> None:
 @data_dir_option
 def revoke(id: str, data_dir: Path | None) -> None:
     """Withdraw a key at once. ID is the id that `list` shows, or the key itself."""
-    with connected(load_settings(data_dir=data_dir)) as store:
+    with existing(load_settings(data_dir=data_dir)) as store:
         key = keys.find(store, id) or keys.authenticate(store, id)
         if key is None:
             raise click.ClickException("There is no such key.")

@@ -4,12 +4,16 @@ from importlib import import_module
 
 import click
 
+from mandiscan.runtime.logs import silence_parsers
+
 COMMANDS = {
     "analyse": "Analyse radiographs and scans here, with no server.",
     "sample": "Write a synthetic panoramic or CBCT scan to try things on.",
     "serve": "Run the whole service on this machine.",
     "submit": "Send files to a running service and wait for the results.",
     "keys": "Create, list and revoke API keys.",
+    "backup": "Copy a service's records and files, also while it runs.",
+    "restore": "Put a backup into an empty data folder.",
     "evaluate": "Cross-validate the classifiers on a cohort.",
     "train": "Train a model on a cohort.",
     "models": "Upload, list and activate a clinic's models.",
@@ -38,3 +42,4 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="mandiscan")
 def main() -> None:
     """Screen dental panoramics for osteoporosis, and CBCT scans for bone changes."""
+    silence_parsers()

@@ -18,6 +18,7 @@ STAGE_TIMES = "metrics:stages"
 WORKERS = "workers"
 VERSIONS = "versions"  # how far the migrations and the indexes have got
 MIGRATION_LOCK = "migrating"
+RESTORING = "restoring"  # stands until a restore has finished
 
 
 def analysis(id: str) -> str:

@@ -4,10 +4,11 @@ import logging
 import time
 from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import quote
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from mandiscan.backend.storage import Unavailable, open_storage, storage_faults, storage_full
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT_S = 2
 REPLY_TIMEOUT_S = 5
+# Of Redis's `maxmemory`. The rest is for what was accepted, and for the audit lines of reads and deletions.
+MEMORY_SHARE_FOR_NEW_WORK = 0.9
 
 
 def redis_url(settings: Settings) -> str:
@@ -27,12 +30,14 @@ def redis_url(settings: Settings) -> str:
 
 def broker_url(settings: Settings) -> str:
     """The same server, as Celery spells it. TLS is set apart from the address."""
-    url = redis_url(settings)
-    if url.startswith("unix://"):
-        return url.replace("unix://", "redis+socket://").replace("db=", "virtual_host=")
-    address = urlsplit(url)
-    database = parse_qs(address.query).get("db", [address.path.strip("/")])[0]
-    return address._replace(scheme="redis", path=f"/{database}", query="").geturl()
+    given = parse_url(redis_url(settings))  # type: ignore[no-untyped-call]
+    user, password = (quote(given.get(part, ""), safe="") for part in ("username", "password"))
+    login = f"{user}:{password}@" if user or password else ""
+    if "path" in given:
+        return f"redis+socket://{login}{quote(given['path'])}?virtual_host={given.get('db', 0)}"
+    host = given.get("host", "localhost")
+    host = f"[{host}]" if ":" in host else host
+    return f"redis://{login}{host}:{given.get('port', 6379)}/{given.get('db', 0)}"
 
 
 class Store:
@@ -40,7 +45,9 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.storage = open_storage(settings.storage_url or str(settings.data_dir / "files"))
+        self.storage = open_storage(
+            settings.storage_url or str(settings.data_dir / "files"), settings.s3_proxy_url
+        )
         self.redis: Any = Redis.from_url(
             redis_url(settings),
             decode_responses=True,
@@ -61,6 +68,11 @@ class Store:
         with storage_faults():
             free = self.storage.free_bytes()
         if free is not None and free - for_bytes < reserve_share * self.settings.min_free_mb * MB:
+            raise storage_full()
+
+    def check_memory(self) -> None:
+        memory = self.redis.info("memory")
+        if 0 < memory.get("maxmemory", 0) * MEMORY_SHARE_FOR_NEW_WORK < memory["used_memory"]:
             raise storage_full()
 
     def answers(self) -> bool:

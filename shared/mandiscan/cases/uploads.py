@@ -13,6 +13,7 @@ from uuid import uuid4
 from redis import RedisError
 
 from mandiscan.backend import keyspace, refcounts, schedule
+from mandiscan.backend.lost_records import check_records
 from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
@@ -39,6 +40,8 @@ def admit(store: Store) -> None:
     if queues.depth(store) >= store.settings.max_queue:
         raise Unavailable(ErrorCode.QUEUE_FULL, "Too many studies are waiting. Try again shortly.")
     store.check_room()
+    store.check_memory()
+    check_records(store)
 
 
 class Upload:

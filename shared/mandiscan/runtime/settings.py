@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(Path("mandiscan-data"), validate_default=True)
     redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://")
     storage_url: str | None = Field(None, pattern=r"^(s3://.|file:///|/)")
+    s3_proxy_url: str | None = Field(None, pattern=r"^https?://")
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)

@@ -1,0 +1,1 @@
+"""A whole copy of a running service, and the way back."""
