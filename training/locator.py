@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,140 +11,25 @@ from torch.nn import functional
 
 from mandiscan.panoramic.frame import THUMBNAIL_PX
 from mandiscan.panoramic.locate import View
-from mandiscan.panoramic.networks import Array, locator_input
-from mandiscan.phantoms.panoramic import draw_panoramic
-from mandiscan.phantoms.panoramic_bone import texture
-from training import abdi
-from training.unet import WEIGHTS, UNet, export, fit
+from training import images
+from training.locator_samples import Jaws, phantom_jaw, sample, shrink, without_teeth
+from training.unet import WEIGHTS, UNet, export, fit, resume
 
-ROWS, COLUMNS = THUMBNAIL_PX
-Y, X = np.meshgrid(*(np.linspace(-1, 1, size, dtype=np.float32) for size in THUMBNAIL_PX), indexing="ij")
-Jaws = list[tuple[Array, Array]]
+# How many times a jaw counts. The rare kinds are the ones that screening is for, or must recognise.
+REPEATS = {"toothless": 15, "few teeth": 3, "mixed": 3}
 
 
-def shrink(image: Array, mask: Array) -> tuple[Array, Array]:
-    size = (320, 160)
-    small_image, small_mask = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (image, mask))
-    return small_image.astype(np.float32) / 255, small_mask.astype(np.float32) / 255
-
-
-def phantom_jaw(seed: int) -> tuple[Array, Array]:
-    rng = np.random.default_rng(seed)
-    phantom = draw_panoramic(
-        rng.uniform(1.2, 6),
-        seed=seed,
-        mm_per_px=0.25,
-        size=rng.uniform(0.85, 1.05),
-        toothless=rng.random() < 0.3,
-        hyoid_over_cortex=rng.random() < 0.3,
-    )
-    mask = cv2.fillPoly(np.zeros_like(phantom.pixels), [phantom.outline_px.round().astype(np.int32)], 255)
-    return shrink(phantom.pixels, mask)
-
-
-def look_up(picture: Array, x: Array, y: Array, border: int = cv2.BORDER_REPLICATE) -> Array:
-    """Sample at coordinates that run from -1 to 1 over the picture."""
-    rows, columns = picture.shape
-    at = [((each + 1) * (size - 1) / 2).astype(np.float32) for each, size in ((x, columns), (y, rows))]
-    return cv2.remap(picture, *at, cv2.INTER_LINEAR, borderMode=border)
-
-
-def other_anatomy(rng: np.random.Generator, real: Jaws) -> Array:
-    """Skull, teeth and bone from the top of an image, in no order that makes a jaw."""
-    top = real[rng.integers(len(real))][0][: rng.integers(40, 80)]
-    turn, zoom = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 1.3)
-    x, y = np.cos(turn) * X * 2 + np.sin(turn) * Y, np.cos(turn) * Y - np.sin(turn) * X * 2
-    return look_up(top, zoom * x / 2 + rng.uniform(-1, 1), zoom * y * 2, cv2.BORDER_REFLECT)
-
-
-def place_jaw(
-    rng: np.random.Generator, jaw: tuple[Array, Array], real: Jaws, tight: bool
-) -> tuple[Array, Array]:
-    """The jaw as another unit might frame it: smaller, bent, tilted, with more of the head round it."""
-    wide = rng.uniform(0.85, 1.15 if tight else 1.5)
-    tall = rng.uniform(0.9, 1.15 if tight else 1.55)
-    x = X * wide + rng.uniform(-0.07, 0.07)
-    y = Y * tall - rng.uniform(-0.1, 0.9) * (tall - 1)
-    if rng.random() < 0.15:  # cut off above the chin
-        y = y - rng.uniform(0.1, 0.5) * (Y + 1) / 2
-    tilt = rng.normal(0, 0.04)
-    x, y = x - tilt * y / 2, y + 2 * tilt * x + rng.uniform(-0.2, 0.4) * (np.minimum(x * x, 1.2) - 0.2)
-    x = x * (1 + rng.uniform(-0.06, 0.1) * y + rng.uniform(-0.12, 0.12) * (np.minimum(x * x, 1) - 1))
-    x, y = (each + 0.015 * texture(rng, X.shape, (50, 60)) for each in (x, y))
-    x = x * rng.choice([-1, 1])
-    image, mask = look_up(jaw[0], x, y), look_up(jaw[1], x, y, cv2.BORDER_CONSTANT)
-
-    around = other_anatomy(rng, real) * rng.uniform(0.5, 1.4)
-    spine = (0.45 + 0.12 * np.sin(y * rng.uniform(12, 22)) + 0.1 * texture(rng, X.shape, (5, 7))).clip(0)
-    around += np.clip((np.abs(x) + 0.1 * y * y - rng.uniform(1.05, 1.35)) * 12, 0, 1) * (spine - around / 2)
-    outside = np.clip(np.maximum(np.abs(x) - 0.98, -y - 0.97) * rng.uniform(6, 30), 0, 1)
-    image += outside * (around * np.clip(1.1 - rng.uniform(0.3, 1) * (y + 0.3), 0.1, 1.1) - image)
-    for _ in range(rng.integers(0, 5)):  # the hyoid, the other side's ghost, air spaces, a chin rest
-        across = np.abs(x) - rng.uniform(0, 1)
-        down = y - rng.uniform(-0.3, 1.2) - rng.uniform(-0.6, 0.4) * across
-        spread = (across / rng.uniform(0.1, 0.4)) ** 2 + (down / rng.uniform(0.02, 0.15)) ** 2
-        image += rng.uniform(-0.1, 0.25) * np.exp(-np.minimum(spread * spread, 30))
-    return image, mask
-
-
-def not_panoramic(rng: np.random.Generator, real: Jaws) -> Array:
-    """Close-ups like intraoral films, a picture on its side, scrambled anatomy, CT-like discs, noise."""
-    image, kind = real[rng.integers(len(real))][0], rng.integers(6)
-    if kind < 2:
-        x, y = (X, Y) if rng.random() < 0.7 else (Y, X)
-        span = rng.uniform(0.12, 0.4)
-        return look_up(image, x * span + rng.uniform(-0.6, 0.6), y * span * 1.7 + rng.uniform(-0.3, 0.5))
-    if kind == 2:
-        return look_up(image, Y * rng.uniform(0.4, 1.1) + rng.uniform(-0.4, 0.4), X * rng.choice([-1, 1]))
-    noise = sum(
-        rng.uniform(0, 0.15) * texture(rng, X.shape, (g, g * 2)) for g in rng.uniform(1, 40, 3) ** 0.9
-    )
-    picture = other_anatomy(rng, real) if rng.random() < 0.6 else 0.4 + noise
-    if rng.random() < 0.5:
-        picture = np.where(X < 0, picture, picture[:, ::-1])
-    if kind > 3:
-        radius = np.hypot(X / rng.uniform(0.5, 1.1), (Y - rng.uniform(-0.4, 0.2)) / rng.uniform(0.6, 1.1))
-        picture = picture * (radius < 1) + rng.uniform(0, 0.5) * (np.abs(radius - 0.9) < rng.uniform(0, 0.1))
-    return picture.astype(np.float32)
-
-
-def expose(rng: np.random.Generator, image: Array, mask: Array) -> tuple[Array, Array]:
-    """Another unit's lighting, sharpness, noise, frame and lettering."""
-    light = texture(rng, X.shape, (90, 70))
-    image = np.clip(image, 0, None) ** rng.uniform(0.6, 1.5) * (1 + rng.uniform(0, 0.2) * light)
-    image += rng.uniform(0, 0.05) * texture(rng, X.shape, (60, 30)) + rng.uniform(-0.1, 0.1) * Y
-    image += rng.uniform(-0.7, 1.2) * (image - cv2.blur(image, (int(rng.choice([3, 9, 25])),) * 2))
-    image += rng.uniform(0, 0.012) * rng.standard_normal(X.shape, dtype=np.float32)
-    image = np.clip(image, rng.uniform(-0.2, 0.1), rng.uniform(0.7, 1.5))
-    if rng.random() < 0.4:
-        tilt = rng.normal(0, 0.04) * (rng.random() < 0.4)
-        edge = np.maximum(
-            np.abs(X - tilt * Y / 2) - rng.uniform(0.88, 1), np.abs(Y + 2 * tilt * X) - rng.uniform(0.85, 1)
-        )
-        frame = np.clip(edge * rng.uniform(15, 200), 0, 1)
-        image, mask = image + frame * (rng.choice([-0.1, 1.2]) - image), mask * (1 - frame)
-    image = np.ascontiguousarray(image, np.float32)
-    for _ in range(rng.integers(0, 3)):
-        row, column = rng.choice([2, ROWS - 7, rng.integers(ROWS - 7)]), rng.integers(COLUMNS - 8)
-        letters = image[row : row + rng.integers(2, 7), column : column + rng.integers(3, 60)]
-        letters[rng.random(letters.shape) < 0.5] = rng.choice([0, 1.2])
-    return image, mask
-
-
-def sample(real: Jaws, phantoms: Jaws, rng: np.random.Generator) -> tuple[Array, ...]:
-    view = View(rng.choice(len(View), p=[0.76, 0.06, 0.06, 0.12]))
-    if view == View.OTHER:
-        image, mask = not_panoramic(rng, real), np.zeros_like(X)
-    else:
-        jaws = phantoms if rng.random() < 0.15 else real
-        image, mask = place_jaw(rng, jaws[rng.integers(len(jaws))], real, tight=jaws is phantoms)
-    image, mask = expose(rng, image, mask)
-    if view == View.UPSIDE_DOWN:
-        image = image[::-1]
-    if view == View.NEGATIVE or (view != View.UPRIGHT and rng.random() < 0.3):
-        image = 1 - image
-    half_mask = cv2.resize(mask.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return locator_input(image), half_mask, np.array(view.value)
+def real_jaws(folder: Path) -> Jaws:
+    """Every outlined training jaw, and a copy of each adult's without its teeth."""
+    kinds = []
+    for path in filter(images.has_exact_mask, images.training_images(folder)):
+        pixels = images.read(path)
+        kinds.append((shrink(pixels, images.read_mask(path, pixels.shape)), images.dentition(path)))
+    donors = [jaw for jaw, kind in kinds if kind == "toothless"]
+    rng = np.random.default_rng(0)
+    return [jaw for jaw, kind in kinds for _ in range(REPEATS.get(kind, 1))] + [
+        without_teeth(rng, jaw, donors[rng.integers(len(donors))]) for jaw, kind in kinds if kind != "mixed"
+    ]
 
 
 def loss(maps: Tensor, logits: Tensor, masks: Tensor, views: Tensor) -> Tensor:
@@ -156,17 +40,17 @@ def loss(maps: Tensor, logits: Tensor, masks: Tensor, views: Tensor) -> Tensor:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--steps", default=4500, show_default=True)
+@click.option("--steps", default=5000, show_default=True)
+@click.option("--start", type=click.Path(exists=True, path_type=Path), help="Weights to go on from.")
 @click.option("--output", type=click.Path(path_type=Path), default=WEIGHTS / "locator.onnx")
-def main(folder: Path, steps: int, output: Path) -> None:
-    real = [
-        shrink(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), abdi.read_mask(path))
-        for path in abdi.images(folder)
-    ]
+def main(folder: Path, steps: int, start: Path | None, output: Path) -> None:
     phantoms = [phantom_jaw(seed) for seed in range(10_000, 10_100)]
+    samples = partial(sample, real_jaws(folder), phantoms)
     torch.manual_seed(0)
     network = UNet(maps=1, classes=len(View))
-    fit(network, partial(sample, real, phantoms), loss, steps)
+    if start:
+        resume(network, start, samples)
+    fit(network, samples, loss, steps, rate=3e-3 if start else 6e-3)
     export(network, THUMBNAIL_PX, output)
 
 

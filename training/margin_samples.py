@@ -40,7 +40,7 @@ def drawn_cortex(rng: np.random.Generator) -> Cortex:
 
 def _warp(rng: np.random.Generator, cortex: Cortex) -> tuple[Array, Array, Array, Array]:
     """The strip as a rough or a fitted baseline sees it, with the cortex perhaps squeezed."""
-    rough = rng.random() < 0.35
+    rough = rng.random() < 0.3
     offset = rng.uniform(-5, 3.5) if rough else rng.normal(0, 0.3)
     if rng.random() < 0.04:  # the border is not in the strip at all
         offset = rng.uniform(-14, -8.5) if rng.random() < 0.8 else 13
@@ -49,6 +49,9 @@ def _warp(rng: np.random.Generator, cortex: Cortex) -> tuple[Array, Array, Array
     course += rng.uniform(0, 0.08) * texture(rng, (1, SHAPE[1]), (1, 25))[0]
     zoom, stretch = rng.uniform(0.82, 1.2), rng.uniform(0.75, 1.3) * rng.choice([-1, 1])
     along = ALONG * stretch + rng.uniform(-6, 6)
+    if rough:  # the survey takes in a longer stretch, whose course no parabola follows
+        along = ALONG * np.sign(stretch) * rng.uniform(1.4, 1.85)
+        course += rng.uniform(0, 0.5) * texture(rng, (1, SHAPE[1]), (1, 45))[0]
     lower, width, sure = (
         np.interp(along, SOURCE_ALONG_MM, each) for each in (cortex.lower_mm, cortex.width_mm, cortex.sure)
     )
@@ -102,7 +105,36 @@ def _overlay(rng: np.random.Generator, strip: Array, lower_mm: Array, real: bool
     return strip + rng.uniform(0, 0.06) * texture(rng, SHAPE, (50, 35)) + rng.uniform(-0.015, 0.03) * DEPTH
 
 
-def _expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
+def _smear(rng: np.random.Generator, strip: Array, lower_mm: Array) -> Array:
+    """Toward the chin the jaw leaves the focal trough, and other bone is drawn out in streaks over it."""
+    zone = soft_step(rng.choice([-1, 1]) * ALONG - rng.uniform(-9, 5), 3) * soft_step(DEPTH - lower_mm, 0.3)
+    streaks = rng.uniform(0.02, 0.07) * texture(rng, SHAPE, (rng.uniform(3, 5), rng.uniform(30, 90)))
+    faded = rng.uniform(0, 0.6) * np.maximum(strip - rng.uniform(0.6, 0.8), 0)
+    return strip + zone * (streaks - faded)
+
+
+def _plate(rng: np.random.Generator, border_mm: float) -> Array:
+    """How much of each pixel a bone plate covers: a bar or a chain of rings, with screw holes."""
+    across = _slanted(rng, border_mm + rng.uniform(1, 9), 0.5)
+    along = rng.choice([-1, 1]) * ALONG + rng.uniform(-8, 25)
+    pitch_mm, radius_mm = rng.uniform(5, 9), rng.uniform(1.8, 3.6)
+    from_hole = np.hypot(across, along - np.maximum(np.round(along / pitch_mm), 0) * pitch_mm)
+    from_bar = np.hypot(across, np.minimum(along, 0))
+    inside = np.maximum(radius_mm - from_hole, rng.uniform(0.4, 1) * radius_mm - from_bar)
+    hole = rng.uniform(-0.4, 1) * soft_step(0.5 * radius_mm - from_hole, 0.12)
+    return soft_step(inside, rng.uniform(0.06, 0.16)) * (1 - hole)
+
+
+def _compressed(rng: np.random.Generator, strip: Array) -> Array:
+    """As a small JPEG holds it: square pixels of 0.1 to 0.2 mm, in blocks."""
+    size = np.multiply(SHAPE, STEP_MM)[::-1] / rng.uniform(0.1, 0.2)
+    low, gain = strip.min(), rng.uniform(50, 200) / (np.ptp(strip) + 1e-6)
+    small = cv2.resize((strip - low) * gain, size.astype(int), interpolation=cv2.INTER_AREA).astype(np.uint8)
+    encoded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 92))])[1]
+    return cv2.resize(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE).astype(np.float32), SHAPE[::-1]) / gain + low
+
+
+def expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
     """Another unit's tone curve, resolution, edge enhancement, noise and bit depth."""
     floor = float(np.sort(strip[::8, ::8], axis=None)[20]) - rng.uniform(-0.03, 1.2)
     strip = np.maximum(strip - floor, 0) ** rng.uniform(0.6, 1.7)
@@ -116,6 +148,8 @@ def _expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
         strip += rng.uniform(0.2, 1.5 if size < 9 else 0.8) * (strip - cv2.blur(strip, (size, 2 * size - 1)))
     grain = rng.uniform(1, 2.2)
     strip += rng.uniform(0.2, 1) ** 2 * (0.045 if real else 0.055) * texture(rng, SHAPE, (grain, grain / 2))
+    if rng.random() < 0.25:
+        return _compressed(rng, strip)
     levels = rng.uniform(25, 200)
     return np.round(strip * levels) / levels
 
@@ -132,18 +166,33 @@ def sample(real: list[Cortex], drawn: list[Cortex], rng: np.random.Generator) ->
         width_mm = width_mm - np.float32(layered_mm)
         lost = draw_erosion(rng, DEPTH - lower_mm - width_mm, layered_mm, STEP_MM)
         strip = strip - rng.uniform(0.18, 0.5) * lost * np.maximum(strip, 0.5)
-    strip = _expose(rng, _overlay(rng, strip, lower_mm, cortex.real).astype(np.float32), cortex.real)
+    elif rng.random() < 0.1 and width_mm.min() > 2.2:
+        strip = _smear(rng, strip, lower_mm)
+    strip = _overlay(rng, strip, lower_mm, cortex.real)
 
     visible = (lower_mm > DEPTHS_MM[2]) & (lower_mm < DEPTHS_MM[-12])
+    if rng.random() < 0.09:
+        plate = _plate(rng, float(lower_mm.mean()))
+        metal = np.percentile(strip[::8, ::8], 90) + rng.uniform(0.15, 1.2)
+        strip = strip + rng.uniform(0.6, 1) * plate * (metal - strip)
+        over_cortex = (plate > 0.5) & (DEPTH > lower_mm - 0.2) & (DEPTH < lower_mm + width_mm + 0.3)
+        visible &= np.convolve(over_cortex.any(0), np.ones(9), "same") == 0
+    strip = expose(rng, strip.astype(np.float32), cortex.real)
+    if rng.random() < 0.1:  # burnt out: everything below some level is black
+        rows = np.searchsorted(DEPTHS_MM, lower_mm + 0.4).clip(0, SHAPE[0] - 1)
+        rim = cv2.blur(strip, (9, 3))[rows, np.arange(SHAPE[1])]
+        black = np.median(rim) + rng.uniform(-0.4, 0.45)
+        strip, visible = np.maximum(strip, black), visible & (rim > black)
     if rng.random() < 0.16:  # the picture ends, or a frame begins
         above = _slanted(rng, float(lower_mm.mean()) + rng.uniform(-6, 7), 0.4)
+        above = above - np.float32(rng.uniform(0, 0.015) * (rng.random() < 0.5)) * (30 - ALONG**2)
         first = (above > 0).argmax(0)
         fills = (
             strip.min() - rng.uniform(0, 0.6),
             strip.max() + rng.uniform(0, 2),
             strip[first, np.arange(SHAPE[1])],
         )
-        strip = strip + soft_step(-above, 0.06) * (fills[rng.integers(3)] - strip)
+        strip = strip + soft_step(-above, rng.choice([0.06, 0.06, 0.15, 0.3])) * (fills[rng.integers(3)] - strip)
         visible &= lower_mm > DEPTH[0, 0] - above[0] + 0.2
     margins_mm = np.stack([lower_mm, lower_mm + width_mm])
     learn = np.stack([visible, visible * sure * (margins_mm[1] < DEPTHS_MM[-3])])

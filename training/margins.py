@@ -6,19 +6,23 @@ from functools import partial
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from mandiscan.panoramic.strip import DEPTHS_MM, Baseline, straighten
-from training import abdi
+from training import images
 from training.margin_samples import SHAPE, SOURCE_ALONG_MM, SOURCE_DEPTHS_MM, Cortex, drawn_cortex, sample
-from training.unet import WEIGHTS, UNet, export, fit
+from training.unet import WEIGHTS, UNet, export, fit, resume
 
 MAP_DEPTHS_MM = torch.tensor(DEPTHS_MM.reshape(-1, 2).mean(1), dtype=torch.float32)
 TARGET_SD_MM = 0.12
+
+
+def margin_network() -> UNet:
+    """Its one logit, for drawn erosion, is not used later. It shapes the features that the grader reads."""
+    return UNet(maps=3, classes=1, widths=(16, 32, 48, 64))
 
 
 def labelled_cortices(folder: Path, labels: Path) -> Iterator[Cortex]:
@@ -26,9 +30,9 @@ def labelled_cortices(folder: Path, labels: Path) -> Iterator[Cortex]:
 
     `lower` holds [x, y] on the border, `width_px` the width on its normal, and `sure` whether that is known.
     """
-    paths = {path.stem: path for path in abdi.images(folder)}
+    paths = {path.stem: path for path in (folder / "abdi").iterdir()}
     for side in map(json.loads, labels.read_text().splitlines()):
-        pixels = cv2.imread(str(paths[side["image"]]), cv2.IMREAD_GRAYSCALE)
+        pixels = images.read(paths[side["image"]])
         lower, mm = np.array(side["lower"]), side["mm_per_px"]
         baseline = Baseline.fit(lower, lower[len(lower) // 2])
         along_px = SOURCE_ALONG_MM / mm
@@ -56,7 +60,7 @@ def loss(
     misplaced = -(wanted * maps[:, :2].log_softmax(2)).sum(2)
     return (
         (misplaced * learn).mean()
-        + 0.5 * functional.binary_cross_entropy_with_logits(maps[:, 2].mean(1), visible)
+        + 0.8 * functional.binary_cross_entropy_with_logits(maps[:, 2].mean(1), visible)
         + 0.15 * functional.binary_cross_entropy_with_logits(logits[:, 0], eroded)
     )
 
@@ -67,14 +71,18 @@ def loss(
     "--labels", type=click.Path(path_type=Path), default=Path(__file__).with_name("margin-labels.jsonl")
 )
 @click.option("--steps", default=11000, show_default=True)
+@click.option("--start", type=click.Path(exists=True, path_type=Path), help="Weights to go on from.")
 @click.option("--output", type=click.Path(path_type=Path), default=WEIGHTS / "margins.onnx")
-def main(folder: Path, labels: Path, steps: int, output: Path) -> None:
+def main(folder: Path, labels: Path, steps: int, start: Path | None, output: Path) -> None:
     real = list(labelled_cortices(folder, labels))
     rng = np.random.default_rng(1)
     drawn = [drawn_cortex(rng) for _ in range(1500)]
     torch.manual_seed(0)
-    network = UNet(maps=3, classes=1, widths=(16, 32, 48, 64))
-    fit(network, partial(sample, real, drawn), loss, steps)
+    network = margin_network()
+    samples = partial(sample, real, drawn)
+    if start:
+        resume(network, start, samples)
+    fit(network, samples, loss, steps, rate=1.5e-3 if start else 6e-3)
     export(network, SHAPE, output)
 
 

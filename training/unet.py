@@ -46,8 +46,44 @@ class UNet(nn.Module):
         return self.maps(features), logits
 
 
+def resume(network: UNet, path: Path, sample: Callable[[np.random.Generator], tuple[Array, ...]]) -> None:
+    """Load exported weights. Export folds each normalisation into its convolution; this takes them apart."""
+    graph = onnx.load(path).graph
+    arrays = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
+    saved = iter([arrays[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv")
+    biases = []
+
+    def load_convolution(layer: nn.Module, _: tuple[Tensor]) -> None:
+        weight, bias = next(saved)
+        if layer.bias is None:
+            # The normalisation undoes any gain, and at this one the learning rate means what it did.
+            gain = 1.5 / weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+            layer.weight.copy_(weight * gain[:, None, None, None])
+            biases.append((bias, gain))
+        else:
+            layer.load_state_dict({"weight": weight, "bias": bias})
+
+    def load_normalisation(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        bias, gain = biases.pop()
+        variance, mean = torch.var_mean(inputs[0], (0, 2, 3))
+        layer.weight.copy_((variance + layer.eps).sqrt() / gain)
+        layer.bias.copy_(mean / gain + bias)
+
+    loaders = {nn.Conv2d: load_convolution, nn.BatchNorm2d: load_normalisation}
+    hooks = [
+        layer.register_forward_pre_hook(loaders[type(layer)])
+        for layer in network.modules()
+        if type(layer) in loaders
+    ]
+    rng = np.random.default_rng(2)
+    with torch.no_grad():
+        network.train()(torch.from_numpy(np.stack([sample(rng)[0] for _ in range(4 * BATCH)])))
+    for hook in hooks:
+        hook.remove()
+
+
 def fit(
-    network: UNet,
+    network: nn.Module,
     sample: Callable[[np.random.Generator], tuple[Array, ...]],
     loss: Callable[..., Tensor],
     steps: int,
@@ -77,7 +113,7 @@ def fit(
             print(f"step {step} of {steps}: loss {np.mean(recent[-100:]):.4f}", flush=True)
 
 
-def export(network: UNet, size: tuple[int, int], path: Path) -> None:
+def export(network: nn.Module, size: tuple[int, int], path: Path) -> None:
     network.to(memory_format=torch.contiguous_format).eval()
     example = (torch.zeros(1, 2, *size),)
     torch.onnx.export(network, example, path, output_names=["maps", "logits"], opset_version=13, dynamo=False)
