@@ -1,5 +1,6 @@
 """The real training images, in a folder laid out as docs/accuracy.md describes, and their labels."""
 
+import csv
 import json
 from functools import cache
 from pathlib import Path
@@ -54,3 +55,12 @@ def read_mask(image: Path, shape: tuple[int, ...]) -> Array:
     if outline := _labels().get(name(image), {}).get("outline"):
         return cv2.fillPoly(np.zeros(shape, np.uint8), [np.array(outline, np.int32)], 255)
     return read(image.parent.with_name(f"{image.parent.name}-masks") / "dentist1" / f"{image.stem}.png")
+
+
+def erosion_grades(folder: Path) -> dict[Path, dict[str, list[int]]]:
+    """Two model readers' Klemetti grades of each side, from 1 to 3. A side that is not gradable has 0."""
+    with (folder / "erosion-grades.csv").open() as table:
+        return {
+            folder / row["file"]: {side: [int(row[f"{side}_{by}"]) for by in "ab"] for side in ("right", "left")}
+            for row in csv.DictReader(table)
+        }

@@ -18,11 +18,7 @@ from training.unet import WEIGHTS, UNet, export, fit, resume
 
 MAP_DEPTHS_MM = torch.tensor(DEPTHS_MM.reshape(-1, 2).mean(1), dtype=torch.float32)
 TARGET_SD_MM = 0.12
-
-
-def margin_network() -> UNet:
-    """Its one logit, for drawn erosion, is not used later. It shapes the features that the grader reads."""
-    return UNet(maps=3, classes=1, widths=(16, 32, 48, 64))
+WIDTHS = (16, 32, 48, 64)
 
 
 def labelled_cortices(folder: Path, labels: Path) -> Iterator[Cortex]:
@@ -78,7 +74,8 @@ def main(folder: Path, labels: Path, steps: int, start: Path | None, output: Pat
     rng = np.random.default_rng(1)
     drawn = [drawn_cortex(rng) for _ in range(1500)]
     torch.manual_seed(0)
-    network = margin_network()
+    # The one logit, for drawn erosion, is not used later. It shapes the features that the grader reads.
+    network = UNet(maps=3, classes=1, widths=WIDTHS)
     samples = partial(sample, real, drawn)
     if start:
         resume(network, start, samples)

@@ -1,4 +1,4 @@
-"""The network that both the locator and the margin model are, with its training loop and export."""
+"""The network that the locator and the margin model are, and the training loop and export of all."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -17,9 +17,26 @@ WEIGHTS = Path(__file__).parents[1] / "shared/mandiscan/panoramic/weights"
 BATCH = 16
 
 
-def _block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+def block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Encoder(nn.Module):
+    """The downward half of a `UNet`: the features of each of its levels."""
+
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stem = block(2, widths[0], stride=2, size=5)
+        self.down = nn.ModuleList(
+            nn.Sequential(block(a, b, stride=2), block(b, b)) for a, b in pairwise(widths)
+        )
+
+    def forward(self, picture: Tensor) -> list[Tensor]:
+        levels = [self.stem(picture)]
+        for down in self.down:
+            levels.append(down(levels[-1]))
+        return levels
 
 
 class UNet(nn.Module):
@@ -28,17 +45,14 @@ class UNet(nn.Module):
     def __init__(self, maps: int, classes: int, widths: tuple[int, ...] = (16, 32, 48, 64, 64)) -> None:
         super().__init__()
         steps = list(pairwise(widths))
-        self.stem = _block(2, widths[0], stride=2, size=5)
-        self.down = nn.ModuleList(nn.Sequential(_block(a, b, stride=2), _block(b, b)) for a, b in steps)
-        self.narrow = nn.ModuleList(_block(b, a, size=1) for a, b in reversed(steps))
-        self.up = nn.ModuleList(_block(a, a) for a, _ in reversed(steps))
+        self.encoder = Encoder(widths)
+        self.narrow = nn.ModuleList(block(b, a, size=1) for a, b in reversed(steps))
+        self.up = nn.ModuleList(block(a, a) for a, _ in reversed(steps))
         self.maps = nn.Conv2d(widths[0], maps, 1)
         self.logits = nn.Conv2d(widths[-1], classes, 1)
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        skips = [self.stem(picture)]
-        for down in self.down:
-            skips.append(down(skips[-1]))
+        skips = self.encoder(picture)
         features = skips.pop()
         logits = self.logits(functional.adaptive_avg_pool2d(features, 1)).flatten(1)
         for narrow, up in zip(self.narrow, self.up, strict=True):
@@ -46,8 +60,11 @@ class UNet(nn.Module):
         return self.maps(features), logits
 
 
-def resume(network: UNet, path: Path, sample: Callable[[np.random.Generator], tuple[Array, ...]]) -> None:
-    """Load exported weights. Export folds each normalisation into its convolution; this takes them apart."""
+def resume(network: nn.Module, path: Path, sample: Callable[[np.random.Generator], tuple[Array, ...]]) -> None:
+    """Load exported weights, which may go on past the end of `network`.
+
+    Export folds each normalisation into its convolution, and this takes them apart.
+    """
     graph = onnx.load(path).graph
     arrays = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
     saved = iter([arrays[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv")
@@ -68,6 +85,8 @@ def resume(network: UNet, path: Path, sample: Callable[[np.random.Generator], tu
         variance, mean = torch.var_mean(inputs[0], (0, 2, 3))
         layer.weight.copy_((variance + layer.eps).sqrt() / gain)
         layer.bias.copy_(mean / gain + bias)
+        layer.running_mean.copy_(mean)
+        layer.running_var.copy_(variance)
 
     loaders = {nn.Conv2d: load_convolution, nn.BatchNorm2d: load_normalisation}
     hooks = [
@@ -89,7 +108,7 @@ def fit(
     steps: int,
     rate: float = 6e-3,
 ) -> None:
-    """Train on fresh samples. Each is (input, *targets); `loss` takes (maps, logits, *targets)."""
+    """Train on fresh samples. Each is (input, *targets); `loss` takes (*outputs, *targets)."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
@@ -101,8 +120,8 @@ def fit(
         columns = zip(*(sample(rng) for _ in range(BATCH)), strict=True)
         inputs, *targets = (torch.from_numpy(np.stack(column)) for column in columns)
         with torch.autocast("cpu", torch.bfloat16):
-            maps, logits = network(inputs.contiguous(memory_format=torch.channels_last))
-        error = loss(maps.float(), logits.float(), *targets)
+            outputs = network(inputs.contiguous(memory_format=torch.channels_last))
+        error = loss(*(output.float() for output in outputs), *targets)
         optimiser.zero_grad()
         error.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2)
@@ -116,7 +135,8 @@ def fit(
 def export(network: nn.Module, size: tuple[int, int], path: Path) -> None:
     network.to(memory_format=torch.contiguous_format).eval()
     example = (torch.zeros(1, 2, *size),)
-    torch.onnx.export(network, example, path, output_names=["maps", "logits"], opset_version=13, dynamo=False)
+    outputs = ["maps", "logits"] if isinstance(network, UNet) else ["logits"]
+    torch.onnx.export(network, example, path, output_names=outputs, opset_version=13, dynamo=False)
     model = onnx.load(path)
     onnx.helper.strip_doc_string(model)  # these hold the paths of the machine that trained it
     onnx.save(model, path)

@@ -44,11 +44,16 @@ def _content_lines(lines: Array) -> tuple[int, int]:
     return start - fading(medians[start::-1]), stop + fading(medians[stop - 1 :])
 
 
-def thumbnail(pixels: Array) -> Array:
-    """(128, 256) float32, stretched to fit."""
+def halved(pixels: Array) -> Array:
+    """float32, halved until it is under four times the thumbnail's size."""
     rows, columns = THUMBNAIL_PX
     # Halving has a fast path in OpenCV; one fractional step from full size takes five times as long.
     while pixels.shape[0] >= 4 * rows and pixels.shape[1] >= 4 * columns:
         even = pixels[: pixels.shape[0] // 2 * 2, : pixels.shape[1] // 2 * 2]
         pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(pixels.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    return pixels.astype(np.float32, copy=False)
+
+
+def thumbnail(pixels: Array) -> Array:
+    """(128, 256) float32, stretched to fit."""
+    return cv2.resize(halved(pixels), THUMBNAIL_PX[::-1], interpolation=cv2.INTER_AREA)

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from mandiscan.panoramic import networks
-from mandiscan.panoramic.frame import content_box, thumbnail
+from mandiscan.panoramic.dentition import mixed_dentition_logit
+from mandiscan.panoramic.frame import content_box, halved, thumbnail
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
+from mandiscan.panoramic.strip import Baseline, straighten
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
@@ -36,9 +38,18 @@ class View(IntEnum):
 
 @dataclass(frozen=True)
 class Located:
+    pixels: Array
     jaw: Jaw
     box: tuple[int, int, int, int]  # left, top, right, bottom of the radiograph inside any frame
     negative: bool  # bone is dark
+    mixed_dentition_logit: float
+
+    def strip(self, baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
+        """With bone bright. Its mm are an average jaw's, so a stated scale never changes what is traced."""
+        px = 1 / self.jaw.mm_per_px
+        # Without the frame, whose grey would set the strip's contrast.
+        strip = straighten(self.pixels[: self.box[3]], baseline, along_mm * px, depths_mm * px)
+        return -strip if self.negative else strip
 
     @cached_property
     def cut_at_the_sides(self) -> bool:
@@ -55,23 +66,28 @@ def locate(pixels: Array) -> Located:
     content = pixels[top:bottom, left:right]
     if min(content.shape) < MIN_SIDE_PX:
         raise _not_panoramic()
-    small = thumbnail(content)
+    reduced = halved(content)
+    small = thumbnail(reduced)
     view, scores = _look(small)
     if negative := view == View.NEGATIVE:
         view, scores = _look(-small)
     if view != View.UPRIGHT:
-        raise _turned() if _is_upright_when_turned(content) else _not_panoramic()
+        raise _turned() if _is_upright_when_turned(reduced) else _not_panoramic()
 
     mask = cv2.resize(scores, None, fx=OUTLINE_ZOOM, fy=OUTLINE_ZOOM, interpolation=cv2.INTER_LINEAR) > 0
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     contour = max(contours, key=cv2.contourArea, default=None)
     if contour is None or not _is_mandible(contour, mask):
         raise _not_panoramic()
-    jaw = Jaw.from_outline(
-        (contour[:, 0] + 0.5) * np.divide(content.shape, mask.shape)[::-1] - 0.5 + (left, top)
-    )
+
+    def outline_in(picture: Array) -> Array:
+        outline: Array = (contour[:, 0] + 0.5) * np.divide(picture.shape, mask.shape)[::-1] - 0.5
+        return outline
+
+    jaw = Jaw.from_outline(outline_in(content) + np.array([left, top]))
     _check_measurable(jaw, content.shape, cut_below=bool(mask[-1].mean() > 0.3))
-    return Located(jaw, box, negative)
+    child = mixed_dentition_logit(-reduced if negative else reduced, Jaw.from_outline(outline_in(reduced)))
+    return Located(pixels, jaw, box, negative, child)
 
 
 def _look(small: Array) -> tuple[View, Array]:

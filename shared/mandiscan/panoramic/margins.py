@@ -16,6 +16,7 @@ MAP_ALONG_MM = ALONG_MM.reshape(-1, 2).mean(1)
 EVIDENCE = 0.5
 STEP_SD = 0.7
 THINNEST_MM = 0.4
+MAX_BORDER_DOUBT_MM = 0.45
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,15 @@ class Margins:
     """What the network sees in a strip sampled at `DEPTHS_MM` by `ALONG_MM`, with bone bright."""
 
     def __init__(self, strip: Array) -> None:
-        (lower, self._upper, shown), logits = networks.run("margins", networks.margins_input(strip))
+        (lower, self._upper, shown), _ = networks.run("margins", networks.margins_input(strip))
         self.lower = _follow(lower)
-        self.visible = _sigmoid(shown.mean(0))  # the strip shows a lower border in this column
-        self.erosion = float(_sigmoid(logits[0]))  # the inner margin is layered and porous
+        self.visible = networks.sigmoid(shown.mean(0))  # the strip shows a lower border in this column
+        self.clear = (self.visible > 0.5) & (self.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
 
     @cached_property
     def upper(self) -> Line:
         lowest_mm = np.minimum(self.lower.depth_mm + THINNEST_MM, MAP_DEPTHS_MM[-2])
         return _follow(np.where(MAP_DEPTHS_MM[:, None] > lowest_mm, self._upper, -np.inf))
-
-
-def _sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def _follow(scores: Array) -> Line:

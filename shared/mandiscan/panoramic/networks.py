@@ -1,4 +1,4 @@
-"""Run the two small networks, and prepare a picture for them the same way in training and in use."""
+"""Run the small networks, and prepare a picture for them the same way in training and in use."""
 
 import threading
 from functools import cache
@@ -23,11 +23,24 @@ def _network(name: str) -> cv2.dnn.Net:
 
 def run(name: Literal["locator", "margins"], channels: Array) -> tuple[Array, Array]:
     """(2, rows, columns) to a network's maps (n, rows / 2, columns / 2) and its whole-picture logits."""
+    maps, logits = _forward(name, channels, ["maps", "logits"])
+    return maps, logits
+
+
+def classify(name: Literal["dentition", "erosion"], channels: Array) -> Array:
+    """(2, rows, columns) to a network's logits."""
+    return _forward(name, channels, ["logits"])[0]
+
+
+def _forward(name: str, channels: Array, outputs: list[str]) -> list[Array]:
     with _ONE_RUN:
         network = _network(name)
         network.setInput(channels[None])
-        maps, logits = network.forward(["maps", "logits"])
-        return maps[0].copy(), logits[0].copy()
+        return [output[0].copy() for output in network.forward(outputs)]
+
+
+def sigmoid(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def with_local_contrast(picture: Array, window_px: tuple[int, int], floor: float) -> Array:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mandiscan.panoramic import paper
+from mandiscan.panoramic.erosion import Erosion, graded_baseline, score_erosion
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
 from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins
 from mandiscan.panoramic.networks import Array
-from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline, straighten
+from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM
+from mandiscan.panoramic.survey import Survey
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
@@ -25,9 +27,7 @@ EDGE_CLEARANCE_MM = 0.3
 FORAMEN_SHARE = 0.16
 FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
-MAX_BORDER_DOUBT_MM = 0.45
 MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
-EROSION_LIMIT = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Cortex:
     lower: Array  # (n, 2)
     upper: Array
     doubt_px: float  # how far the inner margin's other candidates lie
-    eroded: bool
+    erosion: Erosion | None
     indistinct: bool
     partly_hidden: bool  # much of the window was unusable, and the caller did not choose the rest
 
@@ -48,27 +48,16 @@ class Cortex:
         return widths
 
 
-def measure_side(
-    pixels: Array, located: Located, side: SideName, options: Options, mm_per_px: float
-) -> Cortex:
-    """Raises `Refusal` if this side cannot be measured. Points in `options` are in these `pixels`."""
-    jaw = located.jaw
-    px = 1 / jaw.mm_per_px  # pixels in a strip's mm, so that a stated scale never changes what is traced
+def measure_side(located: Located, side: SideName, options: Options, mm_per_px: float) -> Cortex:
+    """Raises `Refusal` if this side cannot be measured. Points in `options` are in the located pixels."""
+    px = 1 / located.jaw.mm_per_px  # pixels in a strip's mm
     roi = options.roi_right if side == "right" else options.roi_left
     place = roi or (options.site_right if side == "right" else options.site_left)
-    aim = _chosen(jaw, side, place) if place else _under_foramen(located, side, mm_per_px)
-
-    def look(baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
-        # Without the frame, whose grey would set the strip's contrast.
-        strip = straighten(pixels[: located.box[3]], baseline, along_mm * px, depths_mm * px)
-        return -strip if located.negative else strip
-
-    # The outline can be 4 mm off. A first look finds the true border; the second is square to it.
-    rough = Baseline.fit(jaw.border_near(aim, side, ALONG_MM[-1] * px), aim)
-    first = Margins(look(rough, ALONG_MM, DEPTHS_MM))
-    border = rough.point(MAP_ALONG_MM * px, first.lower.depth_mm * px)
-    baseline = Baseline.fit(border, rough.origin, (first.visible + 0.01) / (first.lower.doubt_mm + 0.1))
-    margins = Margins(look(baseline, ALONG_MM, DEPTHS_MM))
+    aim = _chosen(located.jaw, side, place) if place else under_foramen(located, side, mm_per_px)
+    survey = Survey.of(located, side, aim)
+    site_mm = 0 if place else survey.off_the_chin_mm()
+    baseline = survey.baseline(site_mm, ALONG_MM[-1])
+    margins = Margins(located.strip(baseline, ALONG_MM, DEPTHS_MM))
 
     reach_mm = MAP_ALONG_MM[-3] if roi else min(WINDOW_MM / 2 / mm_per_px / px, MAP_ALONG_MM[-3])
     along_mm = np.linspace(-reach_mm, reach_mm, NORMALS)
@@ -78,7 +67,7 @@ def measure_side(
     lower, upper = (baseline.point(along_mm * px, each * px) for each in (lower_mm, upper_mm))
     usable = _usable(located, margins, along_mm, lower, upper, roi)
     if options.method == "paper":
-        depths_mm = paper.paper_margins(look(baseline, paper.ALONG_MM, paper.DEPTHS_MM))
+        depths_mm = paper.paper_margins(located.strip(baseline, paper.ALONG_MM, paper.DEPTHS_MM))
         lower, upper = (
             baseline.point(along_mm * px, np.interp(along_mm, paper.ALONG_MM, each) * px)
             for each in depths_mm
@@ -86,12 +75,14 @@ def measure_side(
 
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
-    eroded, indistinct = margins.erosion > EROSION_LIMIT, doubt_mm > MAX_MARGIN_DOUBT_MM
+    graded = graded_baseline(survey, site_mm)
+    erosion = score_erosion(located, graded) if graded else None
+    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM
     partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
-    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, eroded, indistinct, partly_hidden)
+    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, erosion, indistinct, partly_hidden)
 
 
-def _under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:
+def under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:
     share = FORAMEN_SHARE
     if located.cut_at_the_sides:  # the outline's width is not the jaw's
         share = min(max(share, FORAMEN_MM / mm_per_px / located.jaw.extent_px[0]), SITE_RANGE[1])
@@ -126,8 +117,7 @@ def _usable(
     """The longest run of normals whose border is plain to see, in the picture and in the caller's region."""
     clearance_px = EDGE_CLEARANCE_MM / located.jaw.mm_per_px
     in_picture = lower[:, 1] < located.box[3] - 1 - clearance_px
-    clear = (margins.visible > 0.5) & (margins.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
-    usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, clear) > 0.5)
+    usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, margins.clear) > 0.5)
     needed = MIN_WINDOW_MM / (along_mm[1] - along_mm[0])
     if roi:
         in_roi = np.all(
