@@ -1,39 +1,28 @@
-"""How right the panoramic width is: prints the table of docs/accuracy.md, and draws the worst cases."""
+"""How right the panoramic results are: prints the tables of docs/accuracy.md, and draws the worst cases."""
 
 import csv
 from collections import Counter, defaultdict
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 import click
 import cv2
 import numpy as np
 
+from benchmarks import populations
 from benchmarks.panoramic_changes import HARMLESS, squeezed
+from benchmarks.panoramic_results import MM_PER_PX, load, measure, share
 from mandiscan import Refusal, analyse
-from mandiscan.analysis import examine_image
 from mandiscan.panoramic.locate import locate
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading.images import Radiograph
 from mandiscan.reports.panoramic_overlay import CLOSE_UP_PX, draw_overlay
-from mandiscan.schemas.options import Options
-from training import abdi
+from training import images
 
-MM_PER_PX = 0.0767  # assumed for these three sets
 CALIBRATED_SETS = ("abdi", "dc1000", "ufpel")
 OTHER_SETS = ("adolescent", "low-resolution")
 MISS_MM = 9.0  # the error of a side that was not measured
-
-
-def measure(pixels, **options):
-    try:
-        return examine_image(Radiograph(pixels), Options(**options)).result
-    except Refusal:
-        return None
-
-
-def load(path):
-    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
 
 
 @cache
@@ -65,10 +54,6 @@ def less(measured, truth):
 
 def covers(result, truth_mm):
     return bool(result) and result.mcw.interval_mm[0] <= truth_mm <= result.mcw.interval_mm[1]
-
-
-def share(flags):
-    return f"{sum(map(bool, flags))} of {len(flags)} ({np.mean(list(map(bool, flags))):.0%})"
 
 
 def load_readings(data):
@@ -232,9 +217,10 @@ def refusals(data, paths):
 
 def locator_overlap(data):
     scores = []
-    for path in abdi.images(data / "panoramic/abdi", held_out=True):
-        truth = abdi.read_mask(path) > 0
-        outline = locate(load(path)).jaw.outline.round().astype(np.int32)
+    for path in filterfalse(images.is_trained_on, (data / "panoramic/abdi").iterdir()):
+        pixels = load(path)
+        truth = images.read_mask(path, pixels.shape) > 0
+        outline = locate(pixels).jaw.outline.round().astype(np.int32)
         found = cv2.fillPoly(np.zeros(truth.shape, np.uint8), [outline], 1)
         scores.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
     yield (
@@ -287,6 +273,9 @@ def main(data, sheet):
     for rows in (without_a_scale(paths, readings), refusals(data, paths), locator_overlap(data)):
         for check, figure in rows:
             print(f"| {check} | {figure} | |", flush=True)
+    populations.print_tables(
+        {name: list(populations.cases(data, name)) for name in populations.SCALES_MM_PER_PX}
+    )
     draw_worst(readings, sheet)
 
 

@@ -47,7 +47,10 @@ class Grader(nn.Module):
 
     def features(self, strips: Tensor) -> Tensor:
         levels = self.encoder(strips)[1:]
-        bands = [functional.avg_pool2d(each, (BAND_ROWS, int(each.shape[3]))).flatten(1) for each in levels]
+        bands = [
+            functional.avg_pool2d(each, (BAND_ROWS, SHAPE[1] // 2**level)).flatten(1)
+            for level, each in enumerate(levels, 2)
+        ]
         return (torch.cat(bands, 1) + 1e-3).sqrt()
 
     def forward(self, strips: Tensor) -> Tensor:
@@ -67,10 +70,15 @@ def sides(rng: np.random.Generator, pixels: Array, grades: dict[str, list[int]])
         strips = [located.strip(baseline, ALONG_MM, GRADED_DEPTHS_MM)]
         for _ in range(COPIES - 1):
             along_mm = ALONG_MM * rng.uniform(0.85, 1.15) + rng.normal(0, 1.5)
-            strip = located.strip(baseline, along_mm, DEPTHS_MM * rng.uniform(0.87, 1.15) + rng.normal(0, 0.15))
+            strip = located.strip(
+                baseline, along_mm, DEPTHS_MM * rng.uniform(0.87, 1.15) + rng.normal(0, 0.15)
+            )
             strip = expose(rng, (strip - strip.mean()) / (2.3 * strip.std()), real=True)
             strips.append(strip[np.isin(DEPTHS_MM, GRADED_DEPTHS_MM)])
-        yield np.stack([margins_input(each) for each in strips]), np.greater.outer(grades[side], (1, 2)).mean(0)
+        yield (
+            np.stack([margins_input(each) for each in strips]),
+            np.greater.outer(grades[side], (1, 2)).mean(0),
+        )
 
 
 def graded_jaws(folder: Path) -> Iterator[list[Graded]]:
@@ -81,8 +89,10 @@ def graded_jaws(folder: Path) -> Iterator[list[Graded]]:
             yield list(sides(rng, images.read(path), grades))
     for seed in range(10_000, 10_040):
         eroded_mm, grade = ((0, 1), (0, 1), (0, 1), (1.2, 2), (3, 3))[seed % 5]
-        phantom = draw_panoramic(rng.uniform(1.5, 6 - eroded_mm), seed=seed, mm_per_px=0.1, eroded_mm=eroded_mm)
-        yield list(sides(rng, phantom.pixels, dict.fromkeys(DIRECTIONS, [grade])))
+        phantom = draw_panoramic(
+            rng.uniform(1.5, 6 - eroded_mm), seed=seed, mm_per_px=0.1, eroded_mm=eroded_mm
+        )
+        yield list(sides(rng, phantom.pixels, {side: [grade] for side in DIRECTIONS}))
 
 
 def ordinal_fit(features: Array, shares: Array, penalty: float = PENALTY) -> tuple[Array, Array]:
@@ -94,7 +104,9 @@ def ordinal_fit(features: Array, shares: Array, penalty: float = PENALTY) -> tup
     shares = np.repeat(shares, features.shape[1], axis=0).T.ravel()
     weights = np.r_[shares, 1 - shares]
     model = LogisticRegression(C=penalty, solver="newton-cholesky").fit(
-        np.tile(stacked, (2, 1))[weights > 0], np.repeat([1, 0], len(shares))[weights > 0], weights[weights > 0]
+        np.tile(stacked, (2, 1))[weights > 0],
+        np.repeat([1, 0], len(shares))[weights > 0],
+        weights[weights > 0],
     )
     weight = model.coef_[0, :-1] / spread
     return weight, model.intercept_ - weight @ mean + np.array([0, step * model.coef_[0, -1]])
@@ -123,7 +135,9 @@ def main(folder: Path, output: Path) -> None:
     with torch.no_grad():
         features = np.stack([grader.eval().features(torch.from_numpy(each)).numpy() for each in inputs])
         weight, biases = ordinal_fit(features, shares)
-        grader.logits.load_state_dict({"weight": torch.tensor(np.stack([weight] * 2)), "bias": torch.tensor(biases)})
+        grader.logits.load_state_dict(
+            {"weight": torch.tensor(np.stack([weight] * 2)), "bias": torch.tensor(biases)}
+        )
     export(grader, SHAPE, output)
 
     scores = cross_validated(features, shares, jaws)

@@ -61,6 +61,8 @@ def erosion_grades(folder: Path) -> dict[Path, dict[str, list[int]]]:
     """Two model readers' Klemetti grades of each side, from 1 to 3. A side that is not gradable has 0."""
     with (folder / "erosion-grades.csv").open() as table:
         return {
-            folder / row["file"]: {side: [int(row[f"{side}_{by}"]) for by in "ab"] for side in ("right", "left")}
+            folder / row["file"]: {
+                side: [int(row[f"{side}_{by}"]) for by in "ab"] for side in ("right", "left")
+            }
             for row in csv.DictReader(table)
         }

@@ -131,7 +131,9 @@ def _compressed(rng: np.random.Generator, strip: Array) -> Array:
     low, gain = strip.min(), rng.uniform(50, 200) / (np.ptp(strip) + 1e-6)
     small = cv2.resize((strip - low) * gain, size.astype(int), interpolation=cv2.INTER_AREA).astype(np.uint8)
     encoded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 92))])[1]
-    return cv2.resize(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE).astype(np.float32), SHAPE[::-1]) / gain + low
+    return (
+        cv2.resize(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE).astype(np.float32), SHAPE[::-1]) / gain + low
+    )
 
 
 def expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
@@ -175,7 +177,7 @@ def sample(real: list[Cortex], drawn: list[Cortex], rng: np.random.Generator) ->
         plate = _plate(rng, float(lower_mm.mean()))
         metal = np.percentile(strip[::8, ::8], 90) + rng.uniform(0.15, 1.2)
         strip = strip + rng.uniform(0.6, 1) * plate * (metal - strip)
-        over_cortex = (plate > 0.5) & (DEPTH > lower_mm - 0.2) & (DEPTH < lower_mm + width_mm + 0.3)
+        over_cortex = (plate > 0.5) & (lower_mm - 0.2 < DEPTH) & (lower_mm + width_mm + 0.3 > DEPTH)
         visible &= np.convolve(over_cortex.any(0), np.ones(9), "same") == 0
     strip = expose(rng, strip.astype(np.float32), cortex.real)
     if rng.random() < 0.1:  # burnt out: everything below some level is black
@@ -192,7 +194,9 @@ def sample(real: list[Cortex], drawn: list[Cortex], rng: np.random.Generator) ->
             strip.max() + rng.uniform(0, 2),
             strip[first, np.arange(SHAPE[1])],
         )
-        strip = strip + soft_step(-above, rng.choice([0.06, 0.06, 0.15, 0.3])) * (fills[rng.integers(3)] - strip)
+        strip = strip + soft_step(-above, rng.choice([0.06, 0.06, 0.15, 0.3])) * (
+            fills[rng.integers(3)] - strip
+        )
         visible &= lower_mm > DEPTH[0, 0] - above[0] + 0.2
     margins_mm = np.stack([lower_mm, lower_mm + width_mm])
     learn = np.stack([visible, visible * sure * (margins_mm[1] < DEPTHS_MM[-3])])

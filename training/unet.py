@@ -60,7 +60,9 @@ class UNet(nn.Module):
         return self.maps(features), logits
 
 
-def resume(network: nn.Module, path: Path, sample: Callable[[np.random.Generator], tuple[Array, ...]]) -> None:
+def resume(
+    network: nn.Module, path: Path, sample: Callable[[np.random.Generator], tuple[Array, ...]]
+) -> None:
     """Load exported weights, which may go on past the end of `network`.
 
     Export folds each normalisation into its convolution, and this takes them apart.

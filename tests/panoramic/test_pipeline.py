@@ -57,12 +57,30 @@ def test_the_hyoid_across_the_cortex_gives_no_wrong_width(seed):
     assert all(abs(side.mcw_mm - 2.5) <= 0.4 for side in result.sides.measured().values())
 
 
-@pytest.mark.parametrize(("compact_mm", "label"), [(2.0, "low_bmd_suspected"), (3.5, "inconclusive")])
-def test_eroded_layers_are_not_cortex_and_never_a_negative(compact_mm, label):
-    result = measure(phantom(compact_mm, seed=5, eroded_mm=2).pixels)
+@pytest.mark.parametrize(
+    ("compact_mm", "eroded_mm", "grade", "label"),
+    [
+        (3.5, 1.2, "C2", "intermediate"),
+        (3.5, 3, "C3", "low_bmd_suspected"),
+        (2, 1.2, "C2", "low_bmd_suspected"),
+    ],
+)
+def test_eroded_layers_are_graded_and_are_not_cortex(compact_mm, eroded_mm, grade, label):
+    result = measure(phantom(compact_mm, seed=5, eroded_mm=eroded_mm).pixels)
     assert result.mcw.mm == pytest.approx(compact_mm, abs=0.4)
-    assert result.diagnosis.label == label
+    assert (result.mci.grade, result.diagnosis.label) == (grade, label)
+    assert result.mci.score == max(side.mci.score for side in result.sides.measured().values())
+    assert {each.code: each.value for each in result.measurements}["mci"] == grade
     assert "cortex_eroded" in warning_codes(result)
+
+
+def test_an_even_cortex_is_graded_behind_the_site_whatever_the_scale():
+    result = measure(phantom().pixels)
+    assert (result.mci.grade, result.mixed_dentition) == ("C1", False)
+    assert measure(phantom().pixels, mm_per_px=None).mci == result.mci
+    right, left = result.sides.right, result.sides.left
+    assert np.mean(right.graded_outline, axis=0)[0] < right.site[0] - 5 / 0.08
+    assert np.mean(left.graded_outline, axis=0)[0] > left.site[0] + 5 / 0.08
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def _check_output(context: click.Context, option: click.Parameter, path: Path | 
 @cohort_options
 @click.option(
     "--classifier",
-    type=click.Choice(["svm", "network", "svm_4", "svm_3", "svm_8"]),
+    type=click.Choice(["svm", "network", "svm_mci", "svm_4", "svm_3", "svm_8"]),
     default="svm",
     show_default=True,
     help="A column of `mandiscan evaluate`.",

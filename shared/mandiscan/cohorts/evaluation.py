@@ -13,17 +13,22 @@ from mandiscan.classifiers.scorer import Flags, Floats
 from mandiscan.cohorts.cohort import FLATTERED, SMALL, Cohort, Unmeasured, patients_by_class
 from mandiscan.cohorts.fitting import PAPER_C, PAPER_GAMMA
 from mandiscan.cohorts.groups import Group, group_statistics, importance
-from mandiscan.cohorts.listing import MOMENTS
 from mandiscan.cohorts.metrics import figures
 from mandiscan.cohorts.patient_scores import PatientScores, by_patient
 from mandiscan.cohorts.validation import FOLDS, Recipe, Rows, cross_validate, fit, specific_threshold
 from mandiscan.panoramic.cutoffs import REFER_BELOW_MM
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.features import MCI_SCORE, MOMENTS
 from mandiscan.schemas.options import Kind
 
 # The CBCT paper's three SVMs. Its best three features are taken as it found them, not chosen again.
 PAPER_LINE_SVMS = {"svm_4": MOMENTS, "svm_3": ("mean", "median", "mode"), "svm_8": cbct.PAPER_FEATURES}
+PANORAMIC_CLASSIFIERS: dict[str, tuple[str, ...]] = {
+    "svm": MOMENTS,
+    "network": MOMENTS,
+    "svm_mci": (*MOMENTS, MCI_SCORE),
+}
 
 
 @dataclass(frozen=True)
@@ -126,12 +131,13 @@ def train(
 
 
 def _classifiers(cohort: Cohort) -> dict[str, tuple[str, ...]]:
-    """The features of each classifier. `svm` takes all that the cohort has."""
-    others = PAPER_LINE_SVMS if cohort.kind == "cbct" else {"network": MOMENTS}
-    possible = {
-        name: features for name, features in others.items() if set(features) <= set(cohort.feature_names)
+    """The features of each classifier. For scans, `svm` takes all that the cohort has."""
+    choices = (
+        {"svm": cohort.feature_names} | PAPER_LINE_SVMS if cohort.kind == "cbct" else PANORAMIC_CLASSIFIERS
+    )
+    return {
+        name: features for name, features in choices.items() if set(features) <= set(cohort.feature_names)
     }
-    return {"svm": cohort.feature_names} | possible
 
 
 def _plan(cohort: Cohort, classifier: str, tuning: Tuning) -> tuple[Rows, Recipe]:

@@ -12,7 +12,6 @@ from unicodedata import normalize
 from pydantic import ValidationError
 
 from mandiscan import cbct
-from mandiscan.classifiers.model import measured_features
 from mandiscan.cohorts import classes
 from mandiscan.cohorts.classes import PositiveClass
 from mandiscan.cohorts.cohort import Unmeasured
@@ -21,14 +20,23 @@ from mandiscan.cohorts.table import ROWS_SHOWN, Table, loose_id, number, quoted,
 from mandiscan.panoramic.verdict import YOUNGEST
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.features import MCI_SCORE, MOMENTS
 from mandiscan.schemas.options import Kind, Options
 
-MOMENTS = measured_features("panoramic")[1]
 LINE_FEATURES = (*cbct.PAPER_FEATURES, *cbct.CONTEXT_FEATURES)
 REGION_COLUMNS = ("x_mm", "y_mm", "z_mm", "radius_mm")
 # Names bear on no measurement, and the cohort makes its own model.
 _OPTIONS = set(Options.model_fields) - {"patient_id", "patient_name", "reference", "model"}
-_KNOWN = (*Options.model_fields, "issuer", "file", "label", *T_COLUMNS, *LINE_FEATURES, *REGION_COLUMNS)
+_KNOWN = (
+    *Options.model_fields,
+    "issuer",
+    "file",
+    "label",
+    MCI_SCORE,
+    *T_COLUMNS,
+    *LINE_FEATURES,
+    *REGION_COLUMNS,
+)
 _REGION_WORD = re.compile(r"(?i)(?<![a-z])([xyz]|radius|diameter|centre|center)(?![a-z-])")
 
 
@@ -84,8 +92,8 @@ def read_listing(source: Path | bytes, positive_class: PositiveClass) -> Listing
                 raise ValueError(f"kind is {quoted(cells['kind'])}, and the rest of the cohort is {kind}")
             patient = _patient(cells), cells["patient_id"]
             group = positive_class.group(cells, deciding) if kind == "panoramic" else _bone_group(cells)
-            if gives_features and ("file" not in cells or all(name in cells for name in names)):
-                entries.append(Entry(row, *patient, group, tuple(number(cells, name) for name in names)))
+            if gives_features and ("file" not in cells or set(names) - {MCI_SCORE} <= set(cells)):
+                entries.append(Entry(row, *patient, group, tuple(_feature(cells, name) for name in names)))
             else:
                 file, region = _file(folder, cells.get("file")), _region(cells) if kind == "cbct" else ()
                 entries.append(Entry(row, *patient, group, (), file, _options(cells, kind), *region))
@@ -143,7 +151,7 @@ def _check_scan_columns(table: Table) -> None:
 
 
 def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
-    measured = MOMENTS if kind == "panoramic" else LINE_FEATURES
+    measured = (*MOMENTS, MCI_SCORE) if kind == "panoramic" else LINE_FEATURES
     given = tuple(name for name in measured if name in columns)
     if set(MOMENTS) <= set(given):
         return given
@@ -153,6 +161,11 @@ def _feature_names(kind: Kind, columns: Collection[str]) -> tuple[str, ...]:
     raise Refusal(
         ErrorCode.COHORT_INVALID, f"The table needs a column named file, or the features: it lacks {missing}."
     )
+
+
+def _feature(cells: dict[str, str], name: str) -> float:
+    """A cortex whose erosion could not be graded has no score."""
+    return math.nan if name == MCI_SCORE and name not in cells else number(cells, name)
 
 
 def _patient(cells: Mapping[str, str]) -> str:

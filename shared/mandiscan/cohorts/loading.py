@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mandiscan.classifiers.scorer import Floats
+from mandiscan.classifiers.scorer import Flags, Floats
 from mandiscan.cohorts.classes import PositiveClass
 from mandiscan.cohorts.cohort import (
     FEW_PATIENTS,
@@ -42,10 +42,17 @@ def load_cohort(
     check_size(groups, patients, listing.positive_class, listing.without_outcome)
 
     measured = measure_all(listing, workers, progress)
+    ungraded = np.isnan(measured.features[:, -1])
     # An order and a numbering that depend on the features alone, so that sorting the table
     # or replacing its identifiers does not change the folds.
-    order = np.lexsort((*measured.features.T, groups[measured.entries]))
-    features, used = measured.features[order], measured.entries[order]
+    features = _with_usual_erosion(measured.features, ungraded)
+    order = np.lexsort((*features.T, groups[measured.entries]))
+    features, used = features[order], measured.entries[order]
+    names, notes = listing.feature_names, [*listing.notes, *measured.notes]
+    if ungraded.all():
+        names, features = names[:-1], features[:, :-1]
+    elif rows := sorted(entries[index].row for index in measured.entries[ungraded]):
+        notes.append(f"Erosion has no score, so the cohort's median is used: {some_rows(rows)}.")
     check_size(groups[used], patients[used], listing.positive_class, measured.unmeasured)
     together, sharing = _join_sharers(entries, patients, groups, used)
     numbered = _by_first_row(patients[used])
@@ -54,16 +61,22 @@ def load_cohort(
     return Cohort(
         kind=listing.kind,
         positive_class=listing.positive_class,
-        feature_names=listing.feature_names,
+        feature_names=names,
         features=features,
         groups=groups[used],
         patients=numbered,
         patient_ids={row: typed[entries[used[row]].patient] for row in np.unique(numbered).tolist()},
         together=_by_first_row(together[used]),
         unmeasured=measured.unmeasured,
-        notes=[*listing.notes, *measured.notes, *sharing, *[SMALL] * small],
+        notes=[*notes, *sharing, *[SMALL] * small],
         unfit_to_serve=_unfit_to_serve(listing, features),
     )
+
+
+def _with_usual_erosion(features: Floats, ungraded: Flags) -> Floats:
+    """The erosion's score is the last feature, and the only one that may be missing."""
+    usual = 0 if ungraded.all() else np.median(features[~ungraded, -1])
+    return np.where(np.isnan(features), usual, features)
 
 
 def _by_first_row(patients: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -94,9 +94,9 @@ def _measure_radiograph(job: Job) -> Measurement:
         cautions.append("The scale was only estimated, which blurs the width (give mm_per_px)")
     if len(result.sides.measured()) == 1:
         cautions.append("Measured on one side only")
-    if any(side.in_doubt for side in result.sides.measured().values()):
-        cautions.append("The cortex is eroded or indistinct, so its width is in doubt")
-    features = [[getattr(result.features, name) for name in job.feature_names]]
+    if any(side.indistinct for side in result.sides.measured().values()):
+        cautions.append("The cortex is indistinct, so its width is in doubt")
+    features = [[result.feature_values().get(name, np.nan) for name in job.feature_names]]
     return Measurement(np.array(features), cautions=tuple(cautions))
 
 

@@ -75,6 +75,15 @@ def _side_width(side: SideName) -> Quantity[PanoramicResult]:
     return Quantity(f"mcw_{side}", f"Cortical width, {side}", "mm", read, side=side)
 
 
+def _side_grade(side: SideName) -> Quantity[PanoramicResult]:
+    def read(result: PanoramicResult) -> str | None:
+        measured = result.sides.measured().get(side)
+        return measured.mci.grade if measured and measured.mci else None
+
+    return Quantity(f"mci_{side}", f"Cortical index, {side}", None, read, side=side, optional=True)
+
+
+_MCI = "Mandibular cortical index (Klemetti)"
 _MCW = "Mandibular cortical width"
 _OF_BOTH: tuple[Quantity[Result], ...] = (
     Quantity("score", "Model score", "1", lambda r: r.diagnosis.model.score, technical=True, optional=True),
@@ -86,6 +95,17 @@ PANORAMIC: tuple[Quantity[PanoramicResult], ...] = (
     Quantity("mcw", _MCW, "mm", lambda r: r.mcw, interval_name=INTERVAL_95),
     _side_width("right"),
     _side_width("left"),
+    Quantity("mci", _MCI, None, lambda r: r.mci.grade if r.mci else None),
+    _side_grade("right"),
+    _side_grade("left"),
+    Quantity(
+        "mci_score",
+        "Erosion score",
+        "1",
+        lambda r: r.mci.score if r.mci else None,
+        technical=True,
+        optional=True,
+    ),
     Quantity("ost", "OST, from age and weight", "1", lambda r: r.clinical_risk.ost, ".0f", optional=True),
     *_OF_BOTH,
     _statistic("widths_mean", "Mean of the widths", "mean", "mm"),

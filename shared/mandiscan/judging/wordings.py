@@ -2,7 +2,7 @@
 
 from mandiscan.judging.clinical_risk import GUIDELINE_AGE, OST_SELECTS_BELOW
 from mandiscan.panoramic.cutoffs import NORMAL_ABOVE_MM
-from mandiscan.panoramic.verdict import YOUNGEST
+from mandiscan.panoramic.verdict import YOUNGEST, if_old_enough
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import ModelUsed
@@ -54,7 +54,7 @@ _LIMITS = {
     "panoramic": (
         "Cortical width is a sign of low bone density, not a measurement of it: alone it misses about half "
         "of osteoporosis. The limits come from studies of women past menopause. Antiresorptive drugs thicken "
-        "the cortex. This software's widths have not been validated against DXA."
+        "the cortex. This software's widths and grades of erosion have not been validated against DXA."
     ),
     "cbct": (
         "Osteonecrosis is a clinical diagnosis: this report marks regions to review and diagnoses nothing. "
@@ -81,13 +81,17 @@ def wordings_of(result: Result, patient: Patient) -> Wordings:
         and result.mcw.mm > NORMAL_ABOVE_MM
     ):
         short, verdict = "Probably no thinning", "Probably no thinning of the cortex"
+    if result.diagnosis.label == "low_bmd_suspected":
+        next_step = f"{next_step.removesuffix('.')}{if_old_enough(patient)}."
     return Wordings(
         title=_TITLES[result.kind],
         verdict=verdict,
         short=short,
         tone=tone,
         next_step=next_step,
-        clinical_risk=_clinical_risk(result.clinical_risk, patient) if result.kind == "panoramic" else None,
+        clinical_risk=_clinical_risk(result.clinical_risk, patient)
+        if result.kind == "panoramic" and not result.mixed_dentition
+        else None,
         examined=result.coverage.detail if result.kind == "cbct" else None,
         scale=f"{result.scale.mm_per_px:.4g} mm per pixel. {result.scale.detail}".strip(),
         model=_model(result.diagnosis.model),

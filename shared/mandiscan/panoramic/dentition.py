@@ -14,17 +14,21 @@ REACH, HEIGHT = 0.41, 0.68
 MIXED_FROM = 0.0  # the network's logit
 
 
-def mixed_dentition_logit(picture: Array, jaw: Jaw) -> float:
-    """Above `MIXED_FROM` for a child. `jaw` is in the pixels of `picture`, which has bone bright."""
-    return float(networks.classify("dentition", networks.locator_input(both_arches(picture, jaw)))[0])
+def is_mixed(picture: Array, jaw: Jaw) -> bool:
+    """`jaw` is in the pixels of `picture`, which has bone bright."""
+    return bool(
+        networks.classify("dentition", networks.locator_input(both_arches(picture, jaw)))[0] > MIXED_FROM
+    )
 
 
 def both_arches(picture: Array, jaw: Jaw) -> Array:
     """`TEETH_PX` float32, with the lower border made level: a jaw's size and framing then say nothing."""
     rows, columns = TEETH_PX
     body = jaw.border[np.abs(jaw.from_midline(jaw.border)) < REACH]
-    x = np.linspace(body[0, 0], body[-1, 0], 2 * columns, dtype=np.float32)
-    border = np.polyval(np.polyfit(*body.T, 2), x).astype(np.float32)
+    x = np.linspace(body[0, 0], body[-1, 0], 2 * columns)
+    border = np.asarray(np.polyval(np.polyfit(body[:, 0], body[:, 1], 2), x), np.float32)
     y = border - np.linspace(HEIGHT * jaw.size_px, 0, 2 * rows, dtype=np.float32)[:, None]
-    fine = cv2.remap(picture, x + 0 * y, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    fine = cv2.remap(
+        picture, x.astype(np.float32) + 0 * y, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
     return cv2.resize(fine, (columns, rows), interpolation=cv2.INTER_AREA)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mandiscan.panoramic import networks
-from mandiscan.panoramic.dentition import mixed_dentition_logit
+from mandiscan.panoramic.dentition import is_mixed
 from mandiscan.panoramic.frame import content_box, halved, thumbnail
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
@@ -42,7 +42,7 @@ class Located:
     jaw: Jaw
     box: tuple[int, int, int, int]  # left, top, right, bottom of the radiograph inside any frame
     negative: bool  # bone is dark
-    mixed_dentition_logit: float
+    mixed_dentition: bool
 
     def strip(self, baseline: Baseline, along_mm: Array, depths_mm: Array) -> Array:
         """With bone bright. Its mm are an average jaw's, so a stated scale never changes what is traced."""
@@ -86,7 +86,7 @@ def locate(pixels: Array) -> Located:
 
     jaw = Jaw.from_outline(outline_in(content) + np.array([left, top]))
     _check_measurable(jaw, content.shape, cut_below=bool(mask[-1].mean() > 0.3))
-    child = mixed_dentition_logit(-reduced if negative else reduced, Jaw.from_outline(outline_in(reduced)))
+    child = is_mixed(-reduced if negative else reduced, Jaw.from_outline(outline_in(reduced)))
     return Located(pixels, jaw, box, negative, child)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from mandiscan.panoramic.hac import Clustering, hac, moments
 from mandiscan.panoramic.jaw import DIRECTIONS
 from mandiscan.panoramic.locate import Located, locate
-from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.scale import USUAL_SIZES, KnownScale, anatomical_scale, choose_scale
 from mandiscan.panoramic.side import Cortex, cortex_not_found, measure_side
 from mandiscan.panoramic.standard_view import StandardView
@@ -33,7 +32,7 @@ def measure_radiograph(
     located = locate(view.pixels)
     anatomy = anatomical_scale(located.jaw.mm_per_px, located.cut_at_the_sides)
     scale = choose_scale(options, radiograph, closest_match(units, radiograph.header.study.unit), anatomy)
-    cortices, lost = _measure_sides(view.pixels, located, view.placed(options), scale.mm_per_px)
+    cortices, lost = _measure_sides(located, view.placed(options), scale.mm_per_px)
 
     clusterings = {name: hac(cortex.widths_px * scale.mm_per_px) for name, cortex in cortices.items()}
     mean, variance, skewness, kurtosis = np.mean([moments(each) for each in clusterings.values()], axis=0)
@@ -53,6 +52,8 @@ def measure_radiograph(
         scale=scale.public(),
         mcw=mcw,
         sides=sides,
+        mci=sides.worse_mci(),
+        mixed_dentition=located.mixed_dentition,
         features=features,
         warnings=[
             *radiograph.warnings,
@@ -64,12 +65,12 @@ def measure_radiograph(
 
 
 def _measure_sides(
-    pixels: Array, located: Located, options: Options, mm_per_px: float
+    located: Located, options: Options, mm_per_px: float
 ) -> tuple[dict[SideName, Cortex], list[Caution]]:
     cortices, refusals = {}, {}
     for name in DIRECTIONS:
         try:
-            cortices[name] = measure_side(pixels, located, name, options, mm_per_px)
+            cortices[name] = measure_side(located, name, options, mm_per_px)
         except Refusal as refusal:
             refusals[name] = refusal
     if not cortices:
@@ -90,6 +91,7 @@ def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, view: Standa
     lower, upper = view.in_upload(cortex.lower), view.in_upload(cortex.upper)
     # Left to right in the picture on both sides, so that a client can interpolate in x.
     order = slice(None, None, 1 if lower[0, 0] < lower[-1, 0] else -1)
+    erosion = cortex.erosion
     return Side(
         mcw_mm=round(clustering.mean, 2),
         mcw_px=round(clustering.mean / mm_per_px, 2),
@@ -99,7 +101,9 @@ def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, view: Standa
         widths_mm=np.round(cortex.widths_px[order] * mm_per_px, 2).tolist(),
         kept=clustering.kept[order].tolist(),
         hac=Hac(k=clustering.k, kept=int(clustering.kept.sum()), total=len(clustering.considered)),
-        eroded=cortex.eroded,
+        mci=erosion.mci if erosion else None,
+        graded_outline=view.in_upload(erosion.outline).tolist() if erosion else [],
+        eroded=bool(erosion and erosion.mci.grade != "C1"),
         indistinct=cortex.indistinct,
     )
 
@@ -114,7 +118,7 @@ def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -
 
 
 def _image_cautions(located: Located, scale: KnownScale, sides: Sides, mirrored: bool) -> list[Caution]:
-    eroded = " and ".join(name for name, side in sides.measured().items() if side.in_doubt)
+    eroded = " and ".join(name for name, side in sides.measured().items() if side.eroded or side.indistinct)
     cautions = [
         (
             scale.public().estimated,
@@ -122,7 +126,7 @@ def _image_cautions(located: Located, scale: KnownScale, sides: Sides, mirrored:
             f"{scale.detail} Calibrate the unit, or mark a known length, for a narrower interval.",
         ),
         (
-            not USUAL_SIZES[0] < scale.jaw_size < USUAL_SIZES[1],
+            not (USUAL_SIZES[0] < scale.jaw_size < USUAL_SIZES[1] or located.mixed_dentition),
             WarningCode.UNUSUAL_JAW_SIZE,
             f"At this scale the jaw is {scale.jaw_size:.0%} of an average adult's size. Check the scale.",
         ),

@@ -50,10 +50,12 @@ class KnownScale:
         return 1 - min([1 - error, *self.may_be]), max([1 + error, *self.may_be]) - 1
 
     def public(self) -> Scale:
+        below, above = (self.mm_per_px * error for error in self.errors)
         return Scale(
             mm_per_px=round(self.mm_per_px, 6),
             source=self.source,
             relative_error=round(max(self.errors), 3),
+            interval_mm_per_px=(round(self.mm_per_px - below, 6), round(self.mm_per_px + above, 6)),
             detail=self.detail,
             unit=self.unit,
             jaw_size=round(self.jaw_size, 3),

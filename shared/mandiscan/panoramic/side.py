@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mandiscan.panoramic import paper
-from mandiscan.panoramic.erosion import Erosion, graded_baseline, score_erosion
+from mandiscan.panoramic.erosion import Erosion, grade_erosion, graded_baseline
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
 from mandiscan.panoramic.locate import Located, border_not_visible
@@ -76,7 +76,7 @@ def measure_side(located: Located, side: SideName, options: Options, mm_per_px: 
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
     graded = graded_baseline(survey, site_mm)
-    erosion = score_erosion(located, graded) if graded else None
+    erosion = grade_erosion(located, graded) if graded else None
     indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM
     partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
     return Cortex(site, lower[usable], upper[usable], doubt_mm * px, erosion, indistinct, partly_hidden)

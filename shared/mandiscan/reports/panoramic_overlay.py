@@ -8,14 +8,15 @@ from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.results.panoramic import PanoramicResult, Side
 
 WIDTH_PX = 1600
-CLOSE_UP_PX = (300, 798)
-CLOSE_UP_MM = 40
+CLOSE_UP_PX = (380, 798)
+CLOSE_UP_MM = 48
 # Blue, green, red; from the Okabe-Ito set, which colour-blind readers can tell apart.
-LOWER, UPPER, KEPT, DROPPED, WHITE = (
+LOWER, UPPER, KEPT, DROPPED, GRADED, WHITE = (
     (233, 180, 86),
     (66, 228, 240),
     (115, 200, 0),
     (0, 94, 230),
+    (167, 121, 204),
     (255, 255, 255),
 )
 SHIFT = 4  # OpenCV draws at sixteenths of a pixel
@@ -40,18 +41,18 @@ def draw_overlay(radiograph: Radiograph, result: PanoramicResult) -> bytes:
         else:
             close_up = np.zeros((*CLOSE_UP_PX, 3), np.uint8)
         estimated = " (scale estimated)" if result.scale.estimated else ""
-        _write(
-            close_up,
-            f"{name}: {side.mcw_mm:.2f} mm{estimated}" if side else f"{name}: not measured",
-            (14, 34),
-            0.9,
-        )
+        found = f"{side.mcw_mm:.2f} mm{estimated}, {_grade(side)}" if side else "not measured"
+        _write(close_up, f"{name}: {found}", (14, 34), 0.9)
         close_ups.append(close_up)
     gap = np.zeros((CLOSE_UP_PX[0], WIDTH_PX - 2 * CLOSE_UP_PX[1], 3), np.uint8)
     picture = np.vstack(
         [whole, np.zeros((4, WIDTH_PX, 3), np.uint8), np.hstack([close_ups[0], gap, close_ups[1]]), _legend()]
     )
     return cv2.imencode(".png", picture)[1].tobytes()
+
+
+def _grade(side: Side) -> str:
+    return f"erosion {side.mci.grade}" if side.mci else "erosion not graded"
 
 
 def _windowed(pixels: Array) -> Array:
@@ -62,7 +63,10 @@ def _windowed(pixels: Array) -> Array:
 
 def _close_up(pixels: Array, side: Side, zoom: Array) -> Array:
     rows, columns = CLOSE_UP_PX
-    offset = (columns / 2, 0.7 * rows) - zoom * side.site
+    shown = np.array([*side.lower_margin, *side.upper_margin, *side.graded_outline])
+    middle, extent = (shown.min(0) + shown.max(0)) / 2, np.ptp(shown, axis=0)
+    zoom = zoom * min(1, 0.9 * rows / (extent[1] * zoom[1]))
+    offset = (columns / 2, 0.53 * rows) - zoom * middle
     part = cv2.warpAffine(
         pixels,
         np.c_[np.diag(zoom), offset],
@@ -76,10 +80,12 @@ def _close_up(pixels: Array, side: Side, zoom: Array) -> Array:
 
 
 def _draw_side(picture: Array, side: Side, zoom: Array, offset: Array, every: int) -> None:
-    lower, upper = (
-        np.round((np.array(margin) * zoom + offset) * 2**SHIFT).astype(np.int32)
-        for margin in (side.lower_margin, side.upper_margin)
+    lower, upper, graded = (
+        np.round((np.reshape(points, (-1, 2)) * zoom + offset) * 2**SHIFT).astype(np.int32)
+        for points in (side.lower_margin, side.upper_margin, side.graded_outline)
     )
+    if side.mci:
+        cv2.polylines(picture, [graded], True, GRADED, 1, cv2.LINE_AA, SHIFT)
     for start, end, kept in list(zip(lower, upper, side.kept, strict=True))[::every]:
         # A dropped width is dashed, so that it differs by more than its colour.
         parts = np.linspace(start, end, 2 if kept else 6).astype(np.int32).reshape(-1, 2, 2)
@@ -90,7 +96,13 @@ def _draw_side(picture: Array, side: Side, zoom: Array, offset: Array, every: in
 
 def _legend() -> Array:
     legend = np.zeros((44, WIDTH_PX, 3), np.uint8)
-    entries = {"lower border": LOWER, "inner margin": UPPER, "widths kept": KEPT, "widths dropped": DROPPED}
+    entries = {
+        "lower border": LOWER,
+        "inner margin": UPPER,
+        "widths kept": KEPT,
+        "widths dropped": DROPPED,
+        "graded for erosion": GRADED,
+    }
     for index, (words, colour) in enumerate(entries.items()):
         x = 14 + 240 * index
         for start, end in ((0, 8), (16, 24), (32, 40)) if colour == DROPPED else ((0, 40),):

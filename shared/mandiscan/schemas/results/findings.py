@@ -16,6 +16,9 @@ class Scale(BaseModel):
     mm_per_px: float = Field(description="At the patient. For oblong pixels, the distance between rows.")
     source: ScaleSource
     relative_error: float = Field(0, description="Half the scale's 95% interval, as a share of it.")
+    interval_mm_per_px: tuple[float, float] | None = Field(
+        None, description="That interval, which need not be symmetric. Panoramics only."
+    )
     detail: str = Field("", description="How the scale was known, in words.")
     unit: UnitName | None = Field(None, description="The saved unit whose scale was used, if any.")
     jaw_size: float | None = Field(
@@ -28,6 +31,13 @@ class Scale(BaseModel):
     @property
     def estimated(self) -> bool:
         return self.source in ("assumed_magnification", "anatomy")
+
+    @property
+    def factors(self) -> tuple[float, float]:
+        """The ends of the interval, as multiples of the scale."""
+        if not self.interval_mm_per_px:
+            return 1 - self.relative_error, 1 + self.relative_error
+        return self.interval_mm_per_px[0] / self.mm_per_px, self.interval_mm_per_px[1] / self.mm_per_px
 
 
 class Width(BaseModel):

@@ -4,11 +4,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from mandiscan.schemas.features import MCI_SCORE
 from mandiscan.schemas.results.findings import NOTICE, Caution, ModelUsed, Scale, SideName, Width
 from mandiscan.schemas.results.presentation import ClinicalRisk, Measurement, Wordings
 from mandiscan.schemas.results.provenance import Provenance
 
 Point = tuple[float, float]
+Grade = Literal["C1", "C2", "C3"]
 Label = Literal["low_bmd_suspected", "intermediate", "no_thinning", "inconclusive", "not_applicable"]
 
 
@@ -20,6 +22,13 @@ class Hac(BaseModel):
     total: int = Field(description="Widths clustered, after the ends were dropped.")
 
 
+class Mci(BaseModel):
+    """Klemetti's mandibular cortical index, of the cortex behind the mental foramen."""
+
+    grade: Grade = Field(description="C1: even and sharp. C2: half-moon defects or residues. C3: porous.")
+    score: float = Field(description="From 0 to 1. It rises with erosion.")
+
+
 class Side(BaseModel):
     mcw_mm: float
     mcw_px: float
@@ -29,12 +38,10 @@ class Side(BaseModel):
     widths_mm: list[float] = Field(description="The width on each normal.")
     kept: list[bool] = Field(description="Whether HAC kept each width.")
     hac: Hac
-    eroded: bool = Field(False, description="The inner margin is layered or porous.")
+    mci: Mci | None = Field(None, description="Null if too little of that stretch of cortex shows.")
+    graded_outline: list[Point] = Field([], description="The corners of a polygon round that stretch.")
+    eroded: bool = Field(False, description="The inner margin is layered or porous: C2 or C3.")
     indistinct: bool = Field(False, description="The inner margin could as well lie elsewhere.")
-
-    @property
-    def in_doubt(self) -> bool:
-        return self.eroded or self.indistinct
 
 
 class Sides(BaseModel):
@@ -46,6 +53,10 @@ class Sides(BaseModel):
     def measured(self) -> dict[SideName, Side]:
         both: dict[SideName, Side | None] = {"right": self.right, "left": self.left}
         return {name: side for name, side in both.items() if side}
+
+    def worse_mci(self) -> Mci | None:
+        graded = [side.mci for side in self.measured().values() if side.mci]
+        return max(graded, key=lambda mci: (mci.grade, mci.score), default=None)
 
 
 class Moments(BaseModel):
@@ -74,8 +85,14 @@ class PanoramicFindings(BaseModel):
     scale: Scale
     mcw: Width
     sides: Sides
+    mci: Mci | None = Field(None, description="The worse side's. Null if neither could be graded.")
+    mixed_dentition: bool = Field(False, description="The teeth are a child's.")
     features: Moments
     warnings: list[Caution]
+
+    def feature_values(self) -> dict[str, float]:
+        """What a classifier may be trained on. The erosion's score is left out if there is none."""
+        return dict(self.features) | ({MCI_SCORE: self.mci.score} if self.mci else {})
 
 
 class PanoramicResult(PanoramicFindings):

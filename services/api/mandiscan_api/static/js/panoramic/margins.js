@@ -6,7 +6,10 @@ import { pinned } from "../stage.js";
 
 const line = (points) => `M${points.join("L")}`;
 
-/** Both margins. With `widths`, also a sample of the measured normals: solid if HAC kept them, else dotted. */
+/**
+ * Both margins, and the stretch that was graded for erosion.
+ * With `widths`, also a sample of the measured normals: solid if HAC kept them, else dotted.
+ */
 export function margins(side, { widths = false } = {}) {
   const every = Math.ceil(side.kept.length / 36);
   const normals = (kept) =>
@@ -17,6 +20,7 @@ export function margins(side, { widths = false } = {}) {
       .join("");
   return svg(
     "g.margins",
+    side.graded_outline.length > 0 && svg("path.graded", { d: `${line(side.graded_outline)}Z` }),
     widths && [svg("path.kept", { d: normals(true) }), svg("path.dropped", { d: normals(false) })],
     ["halo", "margin"].map((look) =>
       svg(`path.${look}`, { d: line(side.lower_margin) + line(side.upper_margin) }),

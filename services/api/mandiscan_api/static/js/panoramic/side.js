@@ -9,14 +9,25 @@ import { histogram } from "./histogram.js";
 import { margins } from "./margins.js";
 
 const ASPECT = 2;
+const GRADES = {
+  C1: ["clear", "C1: even margin"],
+  C2: ["middle", "C2: some erosion"],
+  C3: ["refer", "C3: severe erosion"],
+};
+
+function erosion({ mci, eroded }) {
+  if (!mci) return h("span.badge.quiet", eroded ? "Eroded margin" : "Erosion not graded");
+  const [tone, words] = GRADES[mci.grade];
+  return h(`span.badge.${tone}`, { title: "Klemetti index of the cortex inside the dashed outline" }, words);
+}
 
 function frame(side) {
-  const points = [...side.lower_margin, ...side.upper_margin];
+  const points = [...side.lower_margin, ...side.upper_margin, ...side.graded_outline];
   const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
     const along = points.map((point) => point[axis]);
     return [Math.min(...along), Math.max(...along)];
   });
-  const width = 1.3 * Math.max(right - left, (bottom - top) * ASPECT);
+  const width = 1.15 * Math.max(right - left, (bottom - top) * ASPECT);
   return [(left + right - width) / 2, (top + bottom - width / ASPECT) / 2, width, width / ASPECT];
 }
 
@@ -37,10 +48,9 @@ export function sideCard(name, side, { url, size, range, warnings, onOpen }) {
     svg("svg.pixels", { viewBox }, picture(url, size)),
     svg("svg.marks", { viewBox }, margins(side, { widths: true })),
   );
-  const eroded = side.eroded && h("span.badge.unsure", icon("alert"), "Eroded margin");
   return card(
     title,
-    h("div.row", eroded, h("strong.figure", mm(side.mcw_mm))),
+    h("div.row", erosion(side), h("strong.figure", mm(side.mcw_mm))),
     closeUp,
     histogram(side, range),
   );
