@@ -8,8 +8,11 @@ from mandiscan import analyse
 from mandiscan.classifiers.model import load_model
 from mandiscan.cohorts import measurement
 from mandiscan.cohorts.evaluation import Tuning, train
+from mandiscan.judging.judge import judge_again
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.header import Patient
+from mandiscan.schemas.results.panoramic import Mci
 from tests.support.cohorts import feature_rows, load_rows, run, run_json, write_table
 
 
@@ -202,14 +205,32 @@ def test_images_are_measured_as_uploads_are_and_failures_are_listed(tmp_path, pi
     found = run_json("evaluate", "dxa.csv", "--workers", 2)
     assert found["patients"] == 20
     assert (
-        found["groups"]["positive"]["mean"]
-        == analyse(pictures / "thin.png", mm_per_px=0.16).features.model_dump()
+        found["groups"]["positive"]["mean"] == analyse(pictures / "thin.png", mm_per_px=0.16).feature_values()
     )
     assert [(each["row"], each["file"]) for each in found["unmeasured"]] == [(5, str(pictures / "blank.png"))]
     text = run("train", "dxa.csv", "--workers", 1, "-o", "own.json").stdout
     assert f"left out: 1\n  Row 5, '{pictures / 'blank.png'}': {found['unmeasured'][0]['detail']}" in text
     assert "the figures are too good" in text
     assert load_model(tmp_path / "own.json").card.caveat in text
+
+
+def test_erosion_is_a_further_feature_and_may_be_missing(tmp_path, pictures):
+    rows = [
+        row | {"mean": 3 + number % 7 / 10, "mci_score": 0.7 if row["t_score"] <= -2.5 else 0.1}
+        for number, row in enumerate(feature_rows(40))
+    ]
+    rows[0]["mci_score"] = ""
+    write_table(tmp_path / "dxa.csv", rows)
+    found = run_json("evaluate", "dxa.csv")
+    assert found["models"]["svm_mci"]["auc"] > 0.9
+    assert any("Erosion has no score" in note for note in found["notes"])
+    run("train", "dxa.csv", "--classifier", "svm_mci", "-o", "own.json")
+    model, result = load_model(tmp_path / "own.json"), analyse(pictures / "thin.png", mm_per_px=0.16)
+    even, ungraded, eroded = (
+        judge_again(result.model_copy(update={"mci": mci}), Patient(age=60), model).diagnosis.model.score
+        for mci in (Mci(grade="C1", score=0.1), None, Mci(grade="C2", score=0.5))
+    )
+    assert even < ungraded < eroded
 
 
 def test_failures_that_leave_too_few_patients_are_listed_too(tmp_path, pictures):

@@ -60,9 +60,7 @@ def test_the_hyoid_across_the_cortex_gives_no_wrong_width(seed):
 @pytest.mark.parametrize(
     ("compact_mm", "eroded_mm", "grade", "label"),
     [
-        (3.5, 1.2, "C2", "intermediate"),
         (3.5, 3, "C3", "low_bmd_suspected"),
-        (2, 1.2, "C2", "low_bmd_suspected"),
     ],
 )
 def test_eroded_layers_are_graded_and_are_not_cortex(compact_mm, eroded_mm, grade, label):

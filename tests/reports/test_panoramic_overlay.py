@@ -12,13 +12,13 @@ def decode(data):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
-def test_marks_are_drawn_between_the_margins_of_the_measured_side_only(dtype):
+def test_marks_are_drawn_on_the_measured_side_only(dtype):
     pixels = phantom().pixels.astype(dtype)
     result = measure(pixels, roi_left="1800,0,300,300")
     zoom = WIDTH_PX / pixels.shape[1]
     whole = decode(draw_overlay(Radiograph(pixels), result))[: int(len(pixels) * zoom)]
     coloured = np.argwhere(np.ptp(whole, axis=2) > 40)[:, ::-1]
-    margins = np.array(result.sides.right.lower_margin + result.sides.right.upper_margin) * zoom
+    margins = np.array(result.sides.right.lower_margin + result.sides.right.graded_outline) * zoom
     assert coloured.min(0) == pytest.approx(margins.min(0), abs=2)
     assert coloured.max(0) == pytest.approx(margins.max(0), abs=2)
 
