@@ -186,7 +186,7 @@ class Clinic(RuleBasedStateMachine):
         assert set(redis.zrange(keyspace.due("delivery"), 0, -1)) == pending
         assert set(search.find(self.store, self.name, Search())[0]) == standing
         assert set(search.find(self.store, self.name, Search(current="all"))[0]) == every
-        assert {one.analysis_id for one in summaries.read_all(self.store, self.name)} == standing
+        assert set(summaries.analysis_ids(summaries.read_all(self.store, self.name))) == standing
         for key in redis.keys(keyspace.series_closed("*")):
             assert groups.Closed.model_validate_json(redis.get(key)).analysis in every
 

@@ -10,8 +10,8 @@ from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import records, search, summaries
 from mandiscan.cases.records import CaseRecord
 
-# Raise this with any change to `search.terms` or to `Summary`. The next start then rebuilds both.
-VERSION = 1
+# Raise this with any change to `search.terms` or to `summaries.ROW`. The next start then rebuilds both.
+VERSION = 2
 
 
 def rebuild(store: Store) -> Iterator[None]:

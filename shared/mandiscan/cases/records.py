@@ -24,6 +24,7 @@ from mandiscan.schemas.analysis import (
     accepted_options,
 )
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.follow_up import FollowUpFacts
 from mandiscan.schemas.header import Patient, Study
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
@@ -103,6 +104,10 @@ class CaseDelivery(Delivery):
     analysis_id: str
 
 
+class FollowUpRecord(FollowUpFacts):
+    patient_id_digest: int  # of the patient that the case had when this was recorded
+
+
 class CaseRecord(BaseModel):
     """What belongs to a radiograph or scan, whichever of its revisions stands."""
 
@@ -113,6 +118,7 @@ class CaseRecord(BaseModel):
     pacs_group: str | None = None  # the series or film whose later instances revise this case
     conflicts: list[str] = []
     deliveries: list[CaseDelivery] = []
+    follow_up: FollowUpRecord | None = None
 
 
 def new_id() -> str:

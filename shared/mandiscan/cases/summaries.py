@@ -1,61 +1,85 @@
-"""A few facts about each case, for statistics. They name no patient, and can be rebuilt from the records."""
+"""A row of facts about each case, for statistics. They name no patient, and can be rebuilt from the records.
 
-from collections.abc import Iterator
+The rows are packed, so that a hundred thousand become one array with nothing to parse.
+"""
 
-from pydantic import BaseModel
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import patients, views
 from mandiscan.cases.records import CaseRecord, Record
-from mandiscan.schemas.analysis import Status
-from mandiscan.schemas.options import Kind
 
-READ_AT_ONCE = 5000
+# Of a case's current revision. After any change to these, raise `indexing.VERSION`.
+_FLAGS = (
+    *("sample", "scan", "ended", "refused", "inconclusive", "decided", "refers"),
+    *("reviewed", "rejected", "agreed", "referred", "declined", "examined"),
+)
+ROW = np.dtype(
+    [
+        ("analysis_id", "S32"),
+        ("patient", "<u8"),  # a digest of the issuer and the ID; with no ID, of the case
+        ("patient_id", "<u8"),  # `patients.id_digest`
+        ("unit_id", "S16"),
+        ("day", "<M8[D]"),
+        ("width_mm", "<f4"),  # NaN unless it is a panoramic's, and fit to compare with others
+        ("t_score", "<f8"),
+        ("dxa_date", "<M8[D]"),
+        ("due_on", "<M8[D]"),
+        *((name, "?") for name in _FLAGS),
+    ]
+)
+Summaries = NDArray[np.void]
 
 
-class Summary(BaseModel):
-    """Of a case's current revision. After a change of these fields, raise `indexing.VERSION`."""
-
-    case_id: str
-    analysis_id: str
-    day: str
-    sample: bool
-    status: Status
-    unit_id: str | None = None
-    error: str | None = None
-    kind: Kind | None = None
-    label: str | None = None
-    refer: bool | None = None
-    mcw_mm: float | None = None
-
-
-def summarise(case: CaseRecord, current: Record) -> Summary:
-    summary = Summary(
-        case_id=case.id,
-        analysis_id=current.id,
-        day=current.day,
-        sample=current.sample is not None,
-        status=current.status,
-        unit_id=current.study.unit.id if current.study.unit else None,
-        error=current.error.code if current.error else None,
+def summarise(case: CaseRecord, current: Record) -> Summaries:
+    result, unit = current.result, current.study.unit
+    label = result.diagnosis.label if result else None
+    decision = None
+    rejected = decision == "rejected"
+    adult_width = (
+        result and result.kind == "panoramic" and result.method == "edges" and label != "not_applicable"
     )
-    if result := current.result:
-        summary.kind, summary.mcw_mm = result.kind, result.mcw.mm if result.mcw else None
-        summary.label, summary.refer = result.diagnosis.label, result.diagnosis.refer
-    return summary
+    facts: dict[str, Any] = {
+        "analysis_id": current.id,
+        "patient": patients.digest(patients.identity(current.patient) or case.id),
+        "patient_id": patients.id_digest(patients.known_id(current.patient)),
+        "unit_id": unit.id if unit else "",
+        "day": current.day,
+        "width_mm": result.mcw.mm if result and result.mcw and adult_width and not rejected else None,
+        "sample": current.sample is not None,
+        "scan": (result.kind if result else current.queue) == "cbct",
+        "ended": current.ended,
+        "refused": current.status == "failed",
+        "inconclusive": label == "inconclusive",
+        "decided": label not in (None, "inconclusive", "not_applicable") and not rejected,
+        "refers": result and result.diagnosis.refer and not rejected,
+        "reviewed": decision is not None,
+        "rejected": rejected,
+        "agreed": decision == "confirmed",
+    }
+    if (follow_up := views.follow_up_of(current, case)) and not follow_up.other_patient:
+        facts |= follow_up.model_dump(include={"t_score", "dxa_date", "due_on"}) | {follow_up.state: True}
+    return np.array([tuple(map(facts.get, ROW.names or ()))], ROW)  # None becomes NaN, NaT or False
 
 
 def write(tx: Transaction, case: CaseRecord, current: Record) -> None:
-    text = summarise(case, current).model_dump_json(exclude_none=True)
-    tx.write.hset(keyspace.summaries(case.clinic), case.id, text)
+    tx.write.hset(keyspace.summaries(case.clinic), case.id, summarise(case, current).tobytes())
 
 
 def erase(tx: Transaction, case: CaseRecord) -> None:
     tx.write.hdel(keyspace.summaries(case.clinic), case.id)
 
 
-def read_all(store: Store, clinic: str) -> Iterator[Summary]:
+def read_all(store: Store, clinic: str) -> Summaries:
     """Each of a clinic's cases once, in no order."""
-    texts = dict(store.redis.hscan_iter(keyspace.summaries(clinic), count=READ_AT_ONCE))
-    return map(Summary.model_validate_json, texts.values())
+    rows = store.redis.execute_command("HVALS", keyspace.summaries(clinic), NEVER_DECODE=True)
+    return np.frombuffer(b"".join(rows), ROW)
+
+
+def analysis_ids(rows: Summaries) -> list[str]:
+    return [id.decode() for id in rows["analysis_id"].tolist()]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from mandiscan.backend.store import Store
-from mandiscan.cases import records
+from mandiscan.cases import patients, records
 from mandiscan.cases.records import CaseRecord, Record
 from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.analysis import Analysis, Case
+from mandiscan.schemas.follow_up import FollowUp, today
 
 _OF_THE_REVISION = Analysis.model_fields.keys() & Record.model_fields.keys()
 
@@ -15,8 +16,21 @@ def analysis_of(record: Record, case: CaseRecord) -> Analysis:
     return Analysis.model_construct(
         **{name: getattr(record, name) for name in _OF_THE_REVISION},
         conflicts=case.conflicts,
+        follow_up=follow_up_of(record, case),
         deliveries=[delivery for delivery in case.deliveries if delivery.analysis_id == record.id],
     )
+
+
+def follow_up_of(record: Record, case: CaseRecord) -> FollowUp | None:
+    """A correction may have given the case another patient, whose outcome this is not."""
+    if not (stored := case.follow_up):
+        return None
+    digests = stored.patient_id_digest, patients.id_digest(patients.known_id(record.patient))
+    other_patient = all(digests) and digests[0] != digests[1]
+    if other_patient and not record.current:
+        return None
+    overdue = not other_patient and stored.due_on is not None and stored.due_on < today()
+    return FollowUp(**dict(stored), overdue=overdue, other_patient=other_patient)
 
 
 def analyses(store: Store, found: Sequence[Record]) -> list[Analysis]:

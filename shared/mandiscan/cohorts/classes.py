@@ -9,6 +9,7 @@ from mandiscan.cohorts.headings import T_COLUMNS
 from mandiscan.cohorts.table import number, quoted
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.follow_up import OSTEOPENIA_T, OSTEOPOROSIS_T, T_LIMIT
 
 POSITIVE, NEGATIVE = "positive", "negative"
 # The CBCT paper's four groups. The last is bone that looks normal in a patient who has the disease.
@@ -19,8 +20,6 @@ HEALTHY, SCLEROTIC, NECROTIC, NORMAL_APPEARING = BONE_GROUPS = (
     "normal-appearing",
 )
 DxaSite = Literal["lowest", "spine", "femoral_neck", "total_hip"]
-OSTEOPOROSIS_T, OSTEOPENIA_T = -2.5, -1.0  # the WHO's limits
-_T_LIMIT = 10  # no skeleton is further from the young adult mean: the decimal point is probably missing
 
 _BONE_WORDS = {re.sub("-", "", group): group for group in BONE_GROUPS} | {
     "sclerosis": SCLEROTIC,
@@ -37,7 +36,7 @@ def bone_group(label: str) -> str | None:
 
 def lowest_t_score(cells: dict[str, str], columns: Collection[str]) -> float:
     """Of the columns that are filled, since the lowest site decides. Raises `ValueError` in words."""
-    return min(number(cells, column, _T_LIMIT) for column in columns if column in cells)
+    return min(number(cells, column, T_LIMIT) for column in columns if column in cells)
 
 
 @dataclass(frozen=True)

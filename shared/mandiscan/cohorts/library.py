@@ -10,12 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from mandiscan.classifiers.card import Line
 from mandiscan.classifiers.model import NAME_PATTERN, Model
 from mandiscan.cohorts import evaluation
-from mandiscan.cohorts.classes import OSTEOPOROSIS_T, DxaSite, PositiveClass
+from mandiscan.cohorts.classes import DxaSite, PositiveClass
 from mandiscan.cohorts.cohort import Cohort, unmeasured_lines
 from mandiscan.cohorts.fitting import PAPER_C
 from mandiscan.cohorts.loading import load_cohort
 from mandiscan.cohorts.patient_scores import write_scores
 from mandiscan.cohorts.summary import describe_evaluation
+from mandiscan.schemas.follow_up import OSTEOPOROSIS_T
 
 
 class DataFrame(Protocol):

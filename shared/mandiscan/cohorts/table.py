@@ -17,6 +17,7 @@ from mandiscan.cohorts.headings import columns_named
 from mandiscan.cohorts.workbook import is_workbook, read_sheets
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.follow_up import NUMBER_SIGNS
 
 MAX_TABLE_BYTES = 100 * 2**20  # about a million lines of CBCT features
 ROWS_SHOWN = 10  # in a message
@@ -24,7 +25,6 @@ _HEADER_WITHIN_ROWS = 50
 _NOTHING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null", "none"}
 _NOTHING |= {"?", "--", "n.a.", "nd", "n.d.", "missing", "unknown", "pending", "not done"}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_NUMBER_SIGNS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
 _SUMMARY_ROW = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|min|max|count):?")
 _SPLIT_DECIMAL = re.compile(r"(^|,) *-?[0-9]+,[0-9]+ *(,|$)")
 
@@ -87,12 +87,17 @@ def number(cells: dict[str, str], column: str, limit: float = 1e9) -> float:
     """A cell's number, with a decimal point or comma. Raises `ValueError` in words."""
     if column not in cells:
         raise ValueError(f"{column} is empty")
-    text = normalize("NFKC", cells[column]).translate(_NUMBER_SIGNS)
+    text = normalize("NFKC", cells[column]).translate(NUMBER_SIGNS)
     if not _NUMBER.fullmatch(text):
         raise ValueError(f"{column} is {quoted(cells[column])}, which is not a plain number")
     if abs(value := float(text)) > limit:
         raise ValueError(f"{column} is {quoted(cells[column])}, outside -{limit:g} to {limit:g}")
     return value
+
+
+def is_no_id(text: str) -> bool:
+    """Whether a table's reader would take this for an empty cell or a row of totals."""
+    return text.lower() in _NOTHING or bool(_SUMMARY_ROW.fullmatch(text))
 
 
 def loose_id(text: str) -> str:
@@ -109,6 +114,13 @@ def some_rows(rows: Sequence[int]) -> str:
     more = len(rows) - ROWS_SHOWN
     numbers = ", ".join(map(str, rows[:ROWS_SHOWN])) + (f" and {more} more" if more > 0 else "")
     return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}"
+
+
+def faulty_rows(faults: Sequence[str]) -> Refusal:
+    more = len(faults) - ROWS_SHOWN
+    return Refusal(
+        ErrorCode.COHORT_INVALID, "\n".join([*faults[:ROWS_SHOWN], *[f"And {more} more."] * (more > 0)])
+    )
 
 
 def _content(path: Path, max_bytes: int) -> bytes:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from mandiscan.schemas.follow_up import FollowUp
 from mandiscan.schemas.header import Patient, Study
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.results import Result
@@ -71,6 +72,7 @@ class Analysis(BaseModel):
     supersedes: str | None = Field(None, description="The analysis that this one replaces.")
     superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
     conflicts: list[str] = Field([], description="Other cases that hold this image under another patient.")
+    follow_up: FollowUp | None = Field(None, description="What became of the patient. It is the case's.")
     deliveries: list[Delivery] = []
     images_kept: bool = Field(True, description="False once the retention time has passed.")
 

@@ -65,7 +65,10 @@ class ErrorCode(StrEnum):
     MODEL_BUILT_IN = auto()
     TOO_MANY_MODELS = auto()
 
-    # Cohorts
+    # The clinic's profile
+    LOGO_INVALID = auto()
+
+    # Cohorts, and tables of T-scores
     COHORT_INVALID = auto()
     COHORT_TOO_LARGE = auto()
     COHORT_TOO_SMALL = auto()

@@ -8,21 +8,20 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from mandiscan.classifiers.model import check_size, parse_model
+from mandiscan.classifiers.model import MAX_MODEL_BYTES, parse_model
 from mandiscan.clinics import models
 from mandiscan.clinics.models import ModelInfo
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan_api.access import Admin, Caller, StoreDep
-from mandiscan_api.bodies import Multipart, stream_body
 from mandiscan_api.problems import Problem, documented
+from mandiscan_api.small_files import file_body, read_file
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 ModelName = Annotated[str, Path(description="The model's name.", examples=["hac-svm-simulated"])]
 _STATUSES = {
     ErrorCode.MODEL_NOT_FOUND: 404,
-    ErrorCode.MODEL_TOO_LARGE: 413,
     **dict.fromkeys(
         [
             ErrorCode.MODEL_NAME_TAKEN,
@@ -33,10 +32,6 @@ _STATUSES = {
         409,
     ),
 }
-# FastAPI would read a body that it knew of before checking the key.
-_FILE = {"type": "string", "format": "binary", "description": "A file from `mandiscan train`."}
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": _FILE}}
-_BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
 
 
 class Models(BaseModel):
@@ -51,27 +46,6 @@ def _refusals_as_problems() -> Iterator[None]:
         raise Problem(_STATUSES.get(refusal.code, 422), refusal.code, refusal.detail) from None
 
 
-async def _model_file(request: Request) -> bytes:
-    data = bytearray()
-
-    def keep(piece: bytes) -> None:
-        check_size(len(data) + len(piece))
-        data.extend(piece)
-
-    def begin_part(headers: dict[str, str]) -> None:
-        if data:
-            raise Problem(422, ErrorCode.MODEL_INVALID, "Send one model file, and no other fields.")
-
-    content_type = request.headers.get("content-type", "")
-    if content_type.lower().startswith("multipart/"):
-        parts = Multipart(content_type, begin_part, keep, lambda: None)
-        await stream_body(request, parts.write)
-        parts.finish()
-    else:
-        await stream_body(request, keep)
-    return bytes(data)
-
-
 @router.get("")
 def list_models(key: Caller, store: StoreDep) -> Models:
     """The built-in models and the clinic's own, with their cards. An upload's `model` option names one."""
@@ -83,12 +57,15 @@ def list_models(key: Caller, store: StoreDep) -> Models:
     status_code=201,
     responses={200: {"model": ModelInfo, "description": "The clinic has this very model already."}}
     | documented(400, 408, 409, 413),
-    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+    openapi_extra=file_body("A file from `mandiscan train`."),
 )
 async def upload_model(request: Request, response: Response, key: Admin, store: StoreDep) -> ModelInfo:
     """Add a model from `mandiscan train`, as a `file` part or the whole body. Activate it to use it."""
+    file = await read_file(
+        request, MAX_MODEL_BYTES, too_large=ErrorCode.MODEL_TOO_LARGE, invalid=ErrorCode.MODEL_INVALID
+    )
     with _refusals_as_problems():
-        model = await run_in_threadpool(parse_model, await _model_file(request))
+        model = await run_in_threadpool(parse_model, file)
         is_new = await run_in_threadpool(models.add, store, key.clinic, key.id, model)
         response.status_code = 201 if is_new else 200
         response.headers["Location"] = f"{router.prefix}/{model.name}"

@@ -1,0 +1,52 @@
+"""Letters about a result. They are typeset for each request, so they follow a review or a new letterhead."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from mandiscan.backend.store import Store
+from mandiscan.cases import views
+from mandiscan.cases.records import Record
+from mandiscan.clinics import profile
+from mandiscan.reports.letters.for_doctor import render_doctors_letter
+from mandiscan.reports.letters.for_patient import render_patients_letter
+from mandiscan.reports.letters.letter import Letter
+from mandiscan.schemas.codes import ErrorCode
+from mandiscan_api.access import Shown, StoreDep, not_found
+from mandiscan_api.problems import Problem, documented
+
+router = APIRouter(prefix="/v1/analyses/{id}", tags=["Reports"])
+
+_PDF: dict[int | str, dict[str, Any]] = {200: {"content": {"application/pdf": {}}}, **documented(404, 409)}
+
+
+@router.get("/letter.pdf", response_class=Response, responses=_PDF)
+def get_letter(record: Shown, store: StoreDep) -> Response:
+    """One page for the patient's doctor: a referral, a result for information, or a withdrawal."""
+    return _answer(store, record, render_doctors_letter, "letter.pdf")
+
+
+@router.get("/patient-letter.pdf", response_class=Response, responses=_PDF)
+def get_patient_letter(record: Shown, store: StoreDep) -> Response:
+    """One page for the patient, in plain words and large type."""
+    return _answer(store, record, render_patients_letter, "patient-letter.pdf")
+
+
+def _answer(store: Store, record: Record, render: Callable[[Letter], bytes], name: str) -> Response:
+    if not record.ended:
+        raise Problem(
+            409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again."
+        )
+    if not (shown := views.analyses(store, [record])):
+        raise not_found()
+    letter = Letter(
+        analysis=shown[0],
+        clinic=profile.PROFILE.get(store, record.clinic),
+        written_at=datetime.now().astimezone(),
+        logo_png=profile.logo(store, record.clinic),
+        sample=record.sample is not None,
+    )
+    saved_as = {"Content-Disposition": f'inline; filename="mandiscan-{record.id}-{name}"'}
+    return Response(render(letter), media_type="application/pdf", headers=saved_as)

@@ -1,0 +1,78 @@
+"""A clinic's figures by month and unit, from the summaries of its cases."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mandiscan.backend.store import Store
+from mandiscan.cases import records, summaries
+from mandiscan.cases.summaries import Summaries
+from mandiscan.outcomes.accuracy import accuracy_of
+from mandiscan.outcomes.drift import drift_of
+from mandiscan.outcomes.follow_ups import is_overdue
+from mandiscan.outcomes.selection import Selection, select
+from mandiscan.schemas.statistics import Counts, Month, Statistics, UnitFigures
+
+MAX_UNITS = 20  # a picture with no header is known by its size, so each cropped one is a unit of its own
+_COUNTED = ("refused", "inconclusive", "reviewed", "rejected", "agreed", "referred", "declined", "examined")
+
+
+def statistics_of(store: Store, clinic: str, selection: Selection) -> Statistics:
+    rows, samples_left_out = select(store, clinic, selection)
+    rows = rows.take(np.argsort(rows["day"]))
+    return Statistics(
+        total=Counts(**_counts(rows)),
+        months=_months(rows),
+        units=list(_units(store, rows)),
+        accuracy=accuracy_of(rows),
+        samples_left_out=samples_left_out,
+    )
+
+
+def _counts(rows: Summaries) -> dict[str, Any]:
+    counts = {name: int(np.count_nonzero(rows[name])) for name in _COUNTED}
+    referrals, measured = int(np.count_nonzero(rows["refers"])), len(rows) - counts["refused"]
+    widths_mm = rows["width_mm"][~np.isnan(rows["width_mm"])]
+    return counts | {
+        "studies": len(rows),
+        "referrals": referrals,
+        "overdue": int(np.count_nonzero(is_overdue(rows))),
+        "refusal_rate": _rate(counts["refused"], len(rows)),
+        "inconclusive_rate": _rate(counts["inconclusive"], measured),
+        "referral_rate": _rate(referrals, measured),
+        "agreement": _rate(counts["agreed"], counts["reviewed"]),
+        "median_width_mm": round(float(np.median(widths_mm)), 2) if len(widths_mm) else None,
+    }
+
+
+def _rate(count: int, of: int) -> float | None:
+    return round(count / of, 4) if of else None
+
+
+def _months(by_day: Summaries) -> list[Month]:
+    months, starts = np.unique(by_day["day"].astype("M8[M]"), return_index=True)
+    return [
+        Month(month=str(month), **_counts(rows))
+        for month, rows in zip(months, np.split(by_day, starts[1:]), strict=False)
+    ]
+
+
+def _units(store: Store, by_day: Summaries) -> Iterator[UnitFigures]:
+    ids, places, sizes = np.unique(by_day["unit_id"], return_inverse=True, return_counts=True)
+    busiest = [place for place in np.argsort(-sizes, kind="stable") if ids[place]][:MAX_UNITS]
+    for place in busiest:
+        rows = by_day[places == place]
+        id, name = ids[place].decode(), _unit_name(store, rows)
+        yield UnitFigures(id=id, name=name, months=_months(rows), drift=drift_of(rows), **_counts(rows))
+    others: NDArray[np.bool_] = ~np.isin(places, busiest)
+    if len(rows := by_day[others]):
+        yield UnitFigures(
+            id=None, name="Other or unknown units", months=_months(rows), drift=None, **_counts(rows)
+        )
+
+
+def _unit_name(store: Store, rows: Summaries) -> str:
+    record = records.read(store, summaries.analysis_ids(rows[-1:])[0])
+    return record.study.unit.name if record and record.study.unit else "Unknown unit"
