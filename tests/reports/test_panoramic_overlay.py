@@ -18,7 +18,8 @@ def test_marks_are_drawn_on_the_measured_side_only(dtype):
     zoom = WIDTH_PX / pixels.shape[1]
     whole = decode(draw_overlay(Radiograph(pixels), result))[: int(len(pixels) * zoom)]
     coloured = np.argwhere(np.ptp(whole, axis=2) > 40)[:, ::-1]
-    margins = np.array(result.sides.right.lower_margin + result.sides.right.graded_outline) * zoom
+    side = result.sides.right
+    margins = np.array(side.lower_margin + side.upper_margin + side.graded_outline) * zoom
     assert coloured.min(0) == pytest.approx(margins.min(0), abs=2)
     assert coloured.max(0) == pytest.approx(margins.max(0), abs=2)
 
