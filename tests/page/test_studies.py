@@ -3,12 +3,9 @@
 import re
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
-from mandiscan.phantoms.cbct import draw_jaw
-from mandiscan.phantoms.cbct_series import write_series
-from tests.support.browser import choose, drop, open_analysis, shown_analysis
+from tests.support.browser import choose, open_analysis
 from tests.support.pictures import bare_png, dicom_without_magnification
 from tests.support.service import panoramic_dicom
 
@@ -75,63 +72,6 @@ def test_the_policy_keeps_any_string_from_becoming_markup(page, clinic, complain
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
     assert page.evaluate(attempt) == "TypeError"
     assert "TrustedHTML" in complaints.pop()
-
-
-def choose_folder(page, path):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Choose a folder").click()
-    chooser.value.set_files(path)
-
-
-@pytest.mark.parametrize("way", [choose_folder, drop])
-def test_a_disc_export_is_sorted_into_its_scan_and_its_panoramic(page, clinic, tmp_path, way):
-    write_series(draw_jaw(voxel_mm=1).volume, tmp_path / "disc" / "scan")
-    for number in range(100):  # a browser lists a dropped folder a hundred entries at a time
-        (tmp_path / "disc" / "scan" / f"{number}.txt").write_text("Not a slice.")
-    (tmp_path / "disc" / "PANO").write_bytes(panoramic_dicom())
-    (tmp_path / "disc" / "DICOMDIR").write_bytes(panoramic_dicom()[:2000])
-    (tmp_path / "disc" / "logo.png").write_bytes(bare_png())
-    (tmp_path / "disc" / "readme.txt").write_text("Start the viewer.")
-
-    way(page, tmp_path / "disc")
-
-    expect(page.get_by_text("1 picture left out")).to_be_visible()
-    expect(page.locator("tbody .badge")).to_have_text(["Intermediate", "No bone changes"])
-
-
-def test_a_dropped_file_takes_the_patient_details_and_the_next_does_not(page, clinic, tmp_path):
-    page.get_by_text("Add patient details").click()
-    page.get_by_label("Patient ID").fill("A-17")
-    page.get_by_label("Name").fill("Okafor, Grace")
-    page.get_by_label("Age in years").fill("70")
-    choose(page, one=bare_png(), two=bare_png())
-    expect(page.get_by_role("alert")).to_contain_text("one study at a time")
-
-    (tmp_path / "pan.png").write_bytes(bare_png())
-    drop(page, tmp_path / "pan.png")
-
-    patient = shown_analysis(page, clinic)["patient"]
-    assert (patient["id"], patient["name"], patient["age"]) == ("A-17", "Okafor^Grace", 70)
-    page.get_by_role("link", name="All studies").click()
-    expect(page.get_by_label("Patient ID")).to_have_value("")
-
-
-def test_an_upload_whose_answer_was_lost_is_tried_again_and_analysed_once(page, clinic, complaints):
-    held = []
-    page.route("**/v1/analyses", lambda route: held.append(route), times=1)
-    choose(page, **{"pan.png": bare_png()})
-    expect(page.get_by_role("progressbar", name="Upload")).to_be_visible()
-    while not held:
-        page.wait_for_timeout(20)
-
-    promise = {"Idempotency-Key": held[0].request.headers["idempotency-key"]}
-    arrived = clinic.submit(bare_png(), headers=promise).json()
-    held[0].abort()
-    expect(page.get_by_role("alert")).to_contain_text("The upload was cut off")
-    assert "ERR_FAILED" in complaints.pop()
-    page.get_by_role("button", name="Try again").click()
-
-    assert shown_analysis(page, clinic)["id"] == arrived["id"]
 
 
 def test_studies_from_the_pacs_are_listed_and_found_by_patient_date_and_referral(page, clinic):

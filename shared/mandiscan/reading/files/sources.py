@@ -46,12 +46,12 @@ class File:
 
 def file_at(path: Path) -> File:
     try:
-        return _identified(lambda: path.open("rb"), path.stat().st_size)
+        return identified(lambda: path.open("rb"), path.stat().st_size)
     except OSError as error:
         raise unreadable(error) from None
 
 
-def _identified(opener: Callable[[], IO[bytes]], size: int) -> File:
+def identified(opener: Callable[[], IO[bytes]], size: int) -> File:
     if not size:  # a pipe has none, and opening it would wait for ever
         return File(opener, 0, "empty")
     with opener() as stream:
@@ -120,7 +120,7 @@ class _Listing:
     def add_source(self, source: Source) -> None:
         if isinstance(source, bytes):
             self._charge(1, 0)
-            self._add(_identified(partial(io.BytesIO, source), len(source)), depth=0)
+            self._add(identified(partial(io.BytesIO, source), len(source)), depth=0)
             return
         for path in paths_of(source):
             self._charge(1, 0)
@@ -156,7 +156,7 @@ class _Listing:
             for entry in entries:
                 if not entry.filename.endswith("/") and not is_clutter(entry.filename):
                     _check_member(entry)
-                    file = _identified(partial(archive.open, entry), entry.file_size)
+                    file = identified(partial(archive.open, entry), entry.file_size)
                     self._add(replace(file, member=(archive, entry)), depth)
 
 

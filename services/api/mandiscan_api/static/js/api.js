@@ -48,6 +48,28 @@ export function connect({ key, token }, signal) {
     return response;
   }
 
+  // Only XMLHttpRequest reports the progress of an upload. It carries on when the view is left.
+  function sendForm(path, files, fields = {}, { idempotencyKey, onProgress, cancelled } = {}) {
+    const form = new FormData();
+    for (const [name, value] of Object.entries(fields)) form.append(name, value);
+    for (const [content, name] of files) form.append("file", content, name);
+    return new Promise((resolve, reject) => {
+      cancelled?.throwIfAborted();
+      const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+      request.open("POST", `v1/${path}`);
+      const headers = { ...authorization, ...(idempotencyKey && { "Idempotency-Key": idempotencyKey }) };
+      for (const header of Object.entries(headers)) request.setRequestHeader(...header);
+      request.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
+      request.onloadend = () => {
+        const { status, response } = request;
+        if (status >= 200 && status < 300) resolve(response);
+        else reject(new Problem(status, response ?? (status ? {} : { detail: CUT_OFF })));
+      };
+      cancelled?.addEventListener("abort", () => request.abort());
+      request.send(form);
+    });
+  }
+
   const json = async (...request) => (await send(...request)).json();
 
   return {
@@ -62,27 +84,17 @@ export function connect({ key, token }, signal) {
       return url;
     },
 
-    /** Send one study. Only XMLHttpRequest reports the progress of an upload. */
-    submit(files, options, { idempotencyKey, onProgress, cancelled }) {
-      const form = new FormData();
-      for (const [name, value] of Object.entries(options)) form.append(name, value);
-      for (const file of files) form.append("file", file, file.name);
-      return new Promise((resolve, reject) => {
-        cancelled.throwIfAborted();
-        const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
-        request.open("POST", "v1/analyses");
-        request.setRequestHeader("Authorization", authorization.Authorization);
-        request.setRequestHeader("Idempotency-Key", idempotencyKey);
-        request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-        request.onloadend = () => {
-          const { status, response } = request;
-          if (status >= 200 && status < 300) resolve(response);
-          else reject(new Problem(status, response ?? (status ? {} : { detail: CUT_OFF })));
-        };
-        cancelled.addEventListener("abort", () => request.abort());
-        request.send(form);
-      });
-    },
+    /** Which files belong together, from [first bytes, path] of each. */
+    sort: (heads) => sendForm("sortings", heads),
+
+    /** Send one study. */
+    submit: (files, options, how) =>
+      sendForm(
+        "analyses",
+        files.map((file) => [file, file.name]),
+        options,
+        how,
+      ),
   };
 }
 

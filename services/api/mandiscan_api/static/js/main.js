@@ -6,6 +6,8 @@ import { topBar } from "./bar.js";
 import { button, problem } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { forgetKey, savedKey, saveKey } from "./session.js";
+import { takeDrops } from "./upload/drop-zone.js";
+import { forgetUploads } from "./upload/notes.js";
 import { signIn } from "./views/sign-in.js";
 import { studies } from "./views/studies.js";
 import { study } from "./views/study.js";
@@ -16,6 +18,7 @@ const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
 let leaving = new AbortController();
 
 function signOut() {
+  forgetUploads();
   forgetKey();
   location.replace(location.pathname); // a fresh page keeps nothing of the last user's
 }
@@ -23,6 +26,7 @@ function signOut() {
 function currentPlace() {
   const place = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   if (place.has("key")) {
+    if (place.get("key") !== savedKey()) forgetUploads();
     saveKey(place.get("key"));
     place.delete("key");
     history.replaceState(null, "", place.size ? `#${place}` : location.pathname);
@@ -42,6 +46,7 @@ async function route() {
   function fail(error) {
     if (signal.aborted) return;
     if (error.status === 401 && key) {
+      forgetUploads();
       forgetKey();
       fill(bar);
       show(signIn(route, error));
@@ -64,6 +69,7 @@ async function route() {
     fill(bar, topBar(me, section, signOut));
     view.focus({ preventScroll: true });
     const context = { api, me, signal, show, open, fail };
+    takeDrops(context);
     if (place.has("analysis")) await study(context, encodeURIComponent(place.get("analysis")));
     else await { units, studies }[section](context);
   } catch (error) {

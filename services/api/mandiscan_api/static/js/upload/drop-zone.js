@@ -6,13 +6,32 @@ import { fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { patientFields, patientOptions } from "../patient.js";
-import { upload, uploads } from "./queue.js";
-import { droppedStudies, studiesIn } from "./studies.js";
+import { may } from "../roles.js";
+import { chosenFiles, droppedFiles } from "./files.js";
+import { showNote, uploads } from "./notes.js";
+import { upload } from "./queue.js";
+import { sortIntoStudies } from "./sorting.js";
 
 // More than this is more likely the wrong folder than a day's work.
 const ASK_ABOVE = 10;
 
-export function dropZone({ api, signal, open }, refresh) {
+// Drops wait here for the list of studies, which shows what becomes of them.
+const dropped = [];
+
+/** Every view takes a drop, anywhere in the window. */
+export function takeDrops({ me, signal }) {
+  function ondrop({ dataTransfer }) {
+    if (!dataTransfer.files.length) return;
+    if (!may(me, "submit")) return toast("Nothing was sent: you may read results, but not send studies.", "alert");
+    dropped.push(droppedFiles(dataTransfer));
+    if (uploads.isConnected) uploads.dispatchEvent(new Event("dropped"));
+    else location.hash = "";
+  }
+  addEventListener("drop", ondrop, { signal });
+}
+
+/** `onSent` is called for each study that the service has taken. */
+export function dropZone({ api, signal, open }, onSent) {
   const patient = h(
     "form",
     { autocomplete: "off", onsubmit: (event) => event.preventDefault() },
@@ -20,42 +39,42 @@ export function dropZone({ api, signal, open }, refresh) {
   );
   const message = h("div");
 
-  async function send(sorting) {
+  async function send(finding) {
     fill(message);
     try {
-      const { studies, leftOut } = await sorting;
+      const { studies, leftOut } = await sortIntoStudies(api, await finding);
       const options = patientOptions(values(patient));
       if (studies.length > 1 && Object.keys(options).length) {
         throw new Error(
-          "Patient details go with one study at a time. Clear them, or choose one radiograph or scan.",
+          "Nothing was sent. Patient details go with one study at a time. Clear them, or choose one radiograph or scan.",
         );
       }
       const question = {
         title: `Analyse ${studies.length} studies?`,
-        content: h("p", "Each picture is taken as a panoramic of its own. A CBCT scan must be DICOM."),
+        content: h("p", "Each picture is taken as a panoramic of its own. Slices saved as pictures are no CBCT scan."),
         action: "Analyse all",
       };
       if (studies.length > ASK_ABOVE && !(await ask(question))) return;
-      if (leftOut)
-        toast(
-          `Only the DICOM was sent, and ${count(leftOut, "picture")} left out. Choose those as files if you want them analysed.`,
-          "info",
-        );
+      if (leftOut.length) showNote({ leftOut });
       // The next upload must not inherit this patient.
       patient.reset();
-      for (const study of studies) {
-        upload(api, study, options, (analysis) => studies.length === 1 && !signal.aborted && open(analysis));
+      function show(analysis) {
+        if (studies.length > 1 || signal.aborted) return;
+        open(analysis);
+        if (leftOut.length) toast(`${count(leftOut.length, "file")} left out. The list of studies names each.`, "info");
       }
+      for (const study of studies) upload(api, study, options, show);
     } catch (error) {
+      if (signal.aborted) toast(`Nothing was sent. ${error.message}`, "alert");
       fill(message, problem(error.message));
     }
   }
 
   function picker(label, attributes, look) {
     function onchange() {
-      const files = [...input.files];
+      const found = chosenFiles(input.files);
       input.value = "";
-      if (files.length) send(studiesIn(files, files[0].webkitRelativePath.split("/")[0] || undefined));
+      if (found.length) send(found);
     }
     const input = h("input", { type: "file", hidden: true, onchange, ...attributes });
     return [input, button(label, () => input.click(), look)];
@@ -69,7 +88,7 @@ export function dropZone({ api, signal, open }, refresh) {
     h(
       "div.words",
       h("h2", "Drop a panoramic or a CBCT scan"),
-      h("p.muted", "DICOM, PNG, JPEG or TIFF files, a folder or a ZIP"),
+      h("p.muted", "DICOM, NIfTI, NRRD, PNG, JPEG or TIFF files, folders or ZIPs"),
     ),
     h(
       "div.row",
@@ -78,15 +97,13 @@ export function dropZone({ api, signal, open }, refresh) {
     ),
   );
 
-  uploads.addEventListener("sent", refresh, { signal });
-  // The whole window takes a drop, so a near miss does no harm.
+  const sendDropped = () => dropped.splice(0).forEach(send);
+  uploads.addEventListener("sent", onSent, { signal });
+  uploads.addEventListener("dropped", sendDropped, { signal });
   const on = (name, listener) => addEventListener(name, listener, { signal });
   on("dragover", () => zone.classList.add("over"));
-  on("dragleave", () => zone.classList.remove("over"));
-  on("drop", ({ dataTransfer }) => {
-    zone.classList.remove("over");
-    send(droppedStudies(dataTransfer));
-  });
+  for (const name of ["dragleave", "drop"]) on(name, () => zone.classList.remove("over"));
+  sendDropped();
 
   const extras = h(
     "div.extras",

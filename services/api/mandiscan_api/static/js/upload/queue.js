@@ -1,10 +1,13 @@
 // Uploads, one at a time, each with its progress. They carry on while the user opens other views.
 
 import { button, problem, toast } from "../controls.js";
+import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { count, joined } from "../format.js";
+import { patientFields, patientOptions } from "../patient.js";
+import { dismiss, remember, uploads } from "./notes.js";
 
-export const uploads = h("ul.uploads", { "aria-label": "Uploads" });
+const INTERRUPTED = "The page was reloaded during this upload. If it is not in the list, choose it again.";
 let last = Promise.resolve();
 
 addEventListener("beforeunload", (event) => uploads.querySelector("progress") && event.preventDefault());
@@ -19,9 +22,39 @@ export function upload(api, { name, files }, options, onSent) {
   // With this, trying again after a lost answer makes no second analysis.
   const idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+  async function correct(failure) {
+    const { patient_name, patient_id, ...others } = options;
+    const corrected = await ask({
+      title: `Patient details for ${name}`,
+      content: [h("p", failure), patientFields({ name: patient_name, id: patient_id, ...others })],
+      action: "Send",
+      onSubmit: (entered) => (options = patientOptions(entered)),
+    });
+    if (corrected) start();
+  }
+
+  function showFailure({ code, message }) {
+    if (!uploads.isConnected) toast(`${name} was not sent. See the list of studies.`, "alert");
+    const again =
+      code === "invalid_options"
+        ? button("Correct the details", () => correct(message))
+        : button("Try again", start);
+    fill(
+      row,
+      title,
+      problem(
+        message,
+        again,
+        button("Dismiss", () => dismiss(row)),
+      ),
+    );
+    remember(row, { name, failure: `${message} Choose it again.` });
+  }
+
   function start() {
     const cancel = new AbortController();
-    cancel.signal.onabort = () => row.remove();
+    cancel.signal.onabort = () => dismiss(row);
+    uploads.addEventListener("forgotten", () => cancel.abort(), { once: true });
     const [bar, state] = [h("progress", { value: 0, "aria-label": "Upload" }), h("span.muted", "Waiting")];
     fill(
       row,
@@ -30,6 +63,7 @@ export function upload(api, { name, files }, options, onSent) {
       state,
       button("Cancel", () => cancel.abort(), { look: "link" }),
     );
+    remember(row, { name, failure: INTERRUPTED });
     function onProgress(share) {
       bar.value = share;
       state.textContent = `${Math.floor(share * 100)}% sent`;
@@ -41,20 +75,11 @@ export function upload(api, { name, files }, options, onSent) {
           onProgress,
           cancelled: cancel.signal,
         });
-        row.remove();
+        dismiss(row);
         uploads.dispatchEvent(new Event("sent"));
         onSent(analysis);
       } catch (error) {
-        if (!uploads.isConnected) toast(`${name} was not sent. See the list of studies.`, "alert");
-        fill(
-          row,
-          title,
-          problem(
-            error.message,
-            button("Try again", start),
-            button("Dismiss", () => row.remove()),
-          ),
-        );
+        if (!cancel.signal.aborted) showFailure(error);
       }
     });
   }

@@ -150,11 +150,22 @@ export async function studies(context) {
     refreshIn(wait);
   }
 
+  let searchForm = filters(searchAnew);
+
+  // A search would hide the row of what has just been sent.
+  function showSent() {
+    if (Object.values(search).some(Boolean)) {
+      for (const name of Object.keys(search)) delete search[name];
+      searchForm.replaceWith((searchForm = filters(searchAnew)));
+    }
+    refresh();
+  }
+
   signal.addEventListener("abort", () => clearTimeout(timer));
   show(
     h("h1", "Studies"),
-    may(me, "submit") && dropZone(context, refresh),
-    h("section.card.listing", filters(searchAnew), message, list, more),
+    may(me, "submit") && dropZone(context, showSent),
+    h("section.card.listing", searchForm, message, list, more),
   );
   await refresh();
 }
