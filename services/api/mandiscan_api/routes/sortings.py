@@ -117,7 +117,7 @@ class _Heads:
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}},
 )
 async def sort_files(request: Request, _: Submitter) -> Sorted:
-    """Sort a folder or a heap of files into studies, by the rule of `mandiscan analyse`, before sending any."""
+    """Sort many files into studies before sending any, by the rule of `mandiscan analyse`."""
     heads = _Heads()
     parts = Multipart(request.headers.get("content-type", ""), heads.begin, heads.write, heads.end)
     await stream_body(request, parts.write)
