@@ -37,6 +37,7 @@ from mandiscan_api.routes import (
     reanalyses,
     reports,
     samples,
+    sortings,
     stow,
     units,
 )
@@ -51,6 +52,7 @@ ROUTERS: list[APIRouter] = [
     reanalyses.router,
     cases.router,
     samples.router,
+    sortings.router,
     links.router,
     units.router,
     models.router,

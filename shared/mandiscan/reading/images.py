@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results.findings import Caution
 
@@ -67,3 +68,7 @@ class Volume:
     missing_slices: tuple[int, ...] = ()  # gaps in the series, filled with the nearest slice
     header: Header = field(default_factory=Header)
     warnings: tuple[Caution, ...] = ()
+    stored_grid: SourceGrid | None = None  # None if it was not read from files
+
+    def source_grid(self) -> SourceGrid:
+        return self.stored_grid or SourceGrid.of(self.voxels.shape, self.to_patient_mm)

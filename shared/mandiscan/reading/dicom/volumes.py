@@ -11,10 +11,11 @@ from mandiscan.reading import axes, limits
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.brightness import bone_bright, is_shown_inverted
 from mandiscan.reading.dicom.frames import Layout, layout_of, read_frames
-from mandiscan.reading.dicom.geometry import Slice, grid_of
+from mandiscan.reading.dicom.geometry import Grid, Slice, grid_of
 from mandiscan.reading.dicom.instances import Instance
 from mandiscan.reading.files.sources import refusing_damage
 from mandiscan.reading.images import Volume
+from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
@@ -59,7 +60,17 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
         tuple(sorted((shape[0] - 1 - missing if 0 in order.flipped else missing).tolist())),
         tags.header_of(first.dataset),
         (*grid.warnings, *axes.voxel_cautions(stored_mm.tolist(), thickness_mm)),
+        _source_grid(slices, grid, shape),
     )
+
+
+def _source_grid(slices: Sequence[Slice], grid: Grid, shape: Sequence[int]) -> SourceGrid:
+    sources: list[tuple[str, int | None] | None] = [None] * shape[0]
+    for item, place in zip(slices, grid.places, strict=True):
+        frame = item.frame + 1 if item.instance.frames > 1 else None
+        sources[place] = tags.code(item.instance.dataset, "SOPInstanceUID"), frame
+    frame_of_reference = tags.code(slices[0].instance.dataset, "FrameOfReferenceUID")
+    return SourceGrid.of(shape, grid.to_patient_mm, frame_of_reference_uid=frame_of_reference, slices=sources)
 
 
 def _rescale(item: Slice) -> tuple[float, float]:

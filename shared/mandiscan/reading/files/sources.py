@@ -17,10 +17,7 @@ from mandiscan.reading import limits
 from mandiscan.reading.files.formats import SIGNATURE_BYTES, Format, format_of
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.sources import Source as Source
-from mandiscan.schemas.sources import as_sources as as_sources
-from mandiscan.schemas.sources import is_clutter, unreadable
-from mandiscan.schemas.sources import paths_of as paths_of
+from mandiscan.schemas.sources import Source, is_clutter, paths_of, unreadable
 
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)  # no fault of the file's
 _DIRECTORY_BYTES_PER_FILE = 400  # a ZIP's entry takes 46 bytes and its name

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mandiscan.reading import axes, limits
 from mandiscan.reading.files.sources import File, damaged, refusing_damage
 from mandiscan.reading.images import Volume
+from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.reading.volume_files.layout import Layout
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -29,7 +30,8 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
         limits.enforce(math.prod(shape), limits.MAX_VOXELS, "voxels")
         limits.enforce(max(shape), limits.MAX_SLICES, "slices")
         limits.enforce(math.prod(shape) * layout.dtype.itemsize, limits.MAX_BYTES, "bytes, unpacked")
-        order = axes.axial_order(_checked(layout.to_patient_mm)[:, [2, 1, 0, 3]], shape)
+        to_patient_mm = _checked(layout.to_patient_mm)[:, [2, 1, 0, 3]]
+        order = axes.axial_order(to_patient_mm, shape)
         if min(order.shape[1:]) < axes.MIN_REFORMAT_SLICES and order.shape[0] > min(order.shape):
             raise axes.not_axial()
         native = layout.dtype.newbyteorder("=")
@@ -49,6 +51,7 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
         order.spacing_mm,
         order.to_patient_mm,
         warnings=(*warnings, *axes.voxel_cautions(order.spacing_mm)),
+        stored_grid=SourceGrid.of(shape, to_patient_mm),
     )
 
 
