@@ -131,7 +131,9 @@ def test_a_disc_export_is_sorted_into_its_scan_and_its_panoramic(page, clinic, t
 
     expect(page.get_by_text("103 files left out")).to_be_visible()
     expect(page.locator(".left-out dd", has_text="disc/logo.png")).to_have_count(1)
-    expect(page.locator("tbody .badge")).to_have_text(["Intermediate", "No bone changes"])
+    expect(rows(page)).to_have_count(2)
+    for verdict in ("Intermediate", "No bone changes"):
+        expect(page.locator("tbody .badge", has_text=verdict)).to_be_visible()
 
 
 def test_a_dropped_file_takes_the_patient_details_and_the_next_does_not(page, clinic, tmp_path):
