@@ -27,12 +27,15 @@ from mandiscan_api.routes import (
     accounts,
     analyses,
     cases,
+    clinic,
     destinations,
     health,
     intake,
+    letters,
     links,
     metrics,
     models,
+    outcomes,
     page,
     reanalyses,
     reports,
@@ -61,6 +64,9 @@ ROUTERS: list[APIRouter] = [
     destinations.router,
     accounts.router,
     metrics.router,
+    clinic.router,
+    outcomes.router,
+    letters.router,
     reports.router,  # last, since it takes any name under an analysis
 ]
 
