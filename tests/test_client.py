@@ -143,3 +143,18 @@ def test_errors_name_their_cause(client, clinic, tmp_path):
     for source in (tmp_path / "absent", tmp_path):
         with pytest.raises(Refusal):
             client.submit(source)
+
+
+def test_a_case_is_corrected_read_and_erased(client):
+    first = client.wait(client.submit(b"not an image", patient_id="WRONG", age=60).id)
+
+    second = client.wait(client.reanalyse(first.id, patient_id="RIGHT", age=None, site_left=(9, 9)).id)
+
+    assert (second.options.age, second.options.site_left) == (None, (9, 9))
+    with pytest.raises(ServiceError) as caught:
+        client.reanalyse(first.id, age=70)
+    assert (caught.value.status, caught.value.code) == (409, "not_current")
+    case = client.get_case(first.case_id)
+    assert (case.current_id, [one.patient.id for one in case.revisions]) == (second.id, ["RIGHT", "WRONG"])
+    client.delete_case(case.id)
+    assert list(client.list(current="all")) == []

@@ -9,8 +9,8 @@ import click
 from pydantic import ValidationError
 
 from mandiscan.clinics import keys
-from mandiscan.clinics.keys import Role
 from mandiscan.clinics.preferences import DEFAULT_CLINIC
+from mandiscan.clinics.principals import Role
 from mandiscan_cli.private_redis import existing
 from mandiscan_cli.running import data_dir_option, load_settings
 

@@ -15,8 +15,6 @@ from mandiscan.clinics import audit
 from mandiscan.clinics.preferences import DEFAULT_CLINIC
 from mandiscan.clinics.principals import Principal, Role
 
-__all__ = ["Key", "Role"]
-
 ID_LENGTH = 12
 
 
