@@ -15,6 +15,7 @@ from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, Settlement, Units
 from mandiscan.schemas.sources import AnySource, as_sources, paths_of, unreadable
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -126,6 +127,28 @@ class Client:
     def delete_case(self, case_id: str) -> None:
         """Erase every revision of a case."""
         self.request("DELETE", _path(case_id, under="cases"))
+
+    def units(self) -> Units:
+        """The clinic's X-ray units: `items` have a saved scale, and `unsaved` have none."""
+        return Units.model_validate_json(self.request("GET", "/v1/units").content)
+
+    def save_unit(self, **fields: Any) -> CalibratedUnit:
+        """Save a scale for a unit's `manufacturer` and `model`, or for the `size_px` of its pictures."""
+        unit = ClinicUnit(**fields).model_dump(mode="json", exclude_unset=True)
+        return CalibratedUnit.model_validate_json(self.request("POST", "/v1/units", json=unit).content)
+
+    def settle_unit(self, unit_id: str, *, all_estimated: bool = False) -> Settlement:
+        """Analyse a saved unit's waiting results again. Wait for each of `queued`."""
+        path, queued = _path(unit_id, "reanalyses", under="units"), []
+        while True:
+            response = self.request("POST", path, params={"all": all_estimated})
+            settlement = Settlement.model_validate_json(response.content)
+            queued += settlement.queued
+            if not settlement.left:
+                return settlement.model_copy(update={"queued": queued})
+
+    def remove_unit(self, unit_id: str) -> None:
+        self.request("DELETE", _path(unit_id, under="units"))
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""

@@ -14,6 +14,7 @@ COMMANDS = {
     "keys": "Create, list and revoke API keys.",
     "backup": "Copy a service's records and files, also while it runs.",
     "restore": "Put a backup into an empty data folder.",
+    "units": "List a clinic's X-ray units, and save their scales.",
     "evaluate": "Cross-validate the classifiers on a cohort.",
     "train": "Train a model on a cohort.",
     "models": "Upload, list and activate a clinic's models.",

@@ -11,7 +11,7 @@ from mandiscan.cases import records, search, summaries
 from mandiscan.cases.records import CaseRecord
 
 # Raise this with any change to `search.terms` or to `summaries.ROW`. The next start then rebuilds both.
-VERSION = 2
+VERSION = 3
 
 
 def rebuild(store: Store) -> Iterator[None]:

@@ -15,6 +15,7 @@ from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import records, revisions
+from mandiscan.cases.calibration.migrations import USED_A_SAVED_SCALE
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import CaseDelivery, CaseRecord, Record
 from mandiscan.judging.upgrade import upgrade_result
@@ -125,4 +126,6 @@ def _record(old: Fields, case_id: str, chain: dict[str, Fields]) -> Record:
     record = records.from_fields(fields)
     size_px = record.result.size_px if record.result and record.result.kind == "panoramic" else None
     record.study.unit = unit_of(record.study.manufacturer, record.study.model, size_px=size_px)
+    if record.result and USED_A_SAVED_SCALE not in record.result.scale.detail:
+        record.saved_scales = []
     return record

@@ -29,6 +29,7 @@ from mandiscan.schemas.header import Patient, Study
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.saved_units import SavedUnit
 
 UNREADABLE_RESULT = Failure(
     code=ErrorCode.INTERNAL_ERROR,
@@ -55,6 +56,8 @@ class Record(BaseModel):
     files: list[StoredFile] = []
     images_kept: bool = True
     options: Options = Options()
+    # The saved scale that it is measured under, if any. None stands for the clinic's present ones.
+    saved_scales: list[SavedUnit] | None = None
     idempotency: str | None = None  # the Redis key that leads a retry here
     sample: Kind | None = None  # the images are the built-in sample, which a worker draws
     incomplete: bool = False  # some slices are known not to have arrived

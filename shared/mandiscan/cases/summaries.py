@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import patients, views
+from mandiscan.cases import patients, scale_summaries, views
 from mandiscan.cases.records import CaseRecord, Record
 
 # Of a case's current revision. After any change to these, raise `indexing.VERSION`.
@@ -69,10 +69,12 @@ def summarise(case: CaseRecord, current: Record) -> Summaries:
 
 def write(tx: Transaction, case: CaseRecord, current: Record) -> None:
     tx.write.hset(keyspace.summaries(case.clinic), case.id, summarise(case, current).tobytes())
+    scale_summaries.write(tx, case, current)
 
 
 def erase(tx: Transaction, case: CaseRecord) -> None:
     tx.write.hdel(keyspace.summaries(case.clinic), case.id)
+    scale_summaries.erase(tx, case)
 
 
 def read_all(store: Store, clinic: str) -> Summaries:

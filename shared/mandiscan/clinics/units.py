@@ -1,55 +1,41 @@
-"""A clinic's saved calibrations: for a make and model of unit, or as the default for one key."""
-
-import hashlib
-from typing import Self
-
-from pydantic import Field, model_validator
+"""The scales that a clinic has saved for its X-ray units."""
 
 from mandiscan.backend.store import Store
+from mandiscan.clinics import keys
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.units import SavedScale, UnitScale
+from mandiscan.schemas.saved_units import ClinicUnit, SavedUnit
+from mandiscan.schemas.units import XrayUnit, unit_id
 
 # The list is read for every analysis.
 MAX_UNITS = 200
-
-
-class ClinicUnit(UnitScale):
-    key_id: str | None = Field(
-        None,
-        max_length=64,
-        description="Applies only to what this key sends. A unit with no manufacturer and no model "
-        "is always one key's default: the caller's, unless another is named here.",
-    )
-
-    @model_validator(mode="after")
-    def _one_kind_of_scale(self) -> Self:
-        if self.mm_per_px and (self.pixel_spacing_mm or self.magnification):
-            raise ValueError("give either mm_per_px, or pixel_spacing_mm and magnification")
-        return self
-
-
-class SavedUnit(ClinicUnit, SavedScale):
-    id: str = Field(description="The same for the same manufacturer, model and key.")
-
+# At the patient. A jaw in coarser pixels is too small to measure, and no detector has finer ones.
+PIXELS_MM = (0.02, 0.33)
+# A panoramic is 200 to 300 mm wide at the patient, and one that is cropped to the jaw about 170.
+PICTURE_WIDTHS_MM = (120, 420)
 
 UNITS: ClinicSetting[list[SavedUnit]] = ClinicSetting("units", list[SavedUnit], [])
 
 
 def save(store: Store, clinic: str, unit: ClinicUnit) -> SavedUnit:
-    """Add a unit, or replace the one that applies to the same images."""
-    scope = "\n".join((part or "").casefold() for part in (unit.manufacturer, unit.model, unit.key_id))
-    saved = SavedUnit(id=hashlib.sha256(scope.encode()).hexdigest()[:16], **unit.model_dump())
+    """Add a unit, or replace the one that is for the same images."""
 
     def with_it(units: list[SavedUnit]) -> list[SavedUnit]:
-        by_id = {known.id: known for known in [*units, saved]}
-        if len(by_id) > MAX_UNITS:
+        old = next((known for known in units if _scope(known) == _scope(unit)), None)
+        taken = {known.id for known in units}
+        id = old.id if old else _scope(unit)
+        while not old and id in taken:  # a scale keeps its id when its first image gives it a unit
+            id = unit_id(id, None)
+        saved = SavedUnit(id=id, **unit.model_dump())
+        if old and not (unit.has_pixel_size or "pixel_spacing_mm" in unit.model_fields_set):
+            saved = _with_magnification(old, saved)
+        _check_plausible(saved)
+        if not old and len(units) >= MAX_UNITS:
             raise Refusal(ErrorCode.TOO_MANY_UNITS, f"A clinic may save {MAX_UNITS} units. Remove one first.")
-        return list(by_id.values())
+        return list({known.id: known for known in [*units, saved]}.values())
 
-    UNITS.change(store, clinic, with_it)
-    return saved
+    return next(known for known in UNITS.change(store, clinic, with_it) if _scope(known) == _scope(unit))
 
 
 def remove(store: Store, clinic: str, id: str) -> None:
@@ -57,6 +43,57 @@ def remove(store: Store, clinic: str, id: str) -> None:
 
 
 def for_key(store: Store, clinic: str, key_id: str) -> list[SavedUnit]:
+    return for_sender(UNITS.get(store, clinic), key_id)
+
+
+def for_sender(units: list[SavedUnit], key_id: str) -> list[SavedUnit]:
     """The units that can apply to what a key sends. Its own come first, and so win a tie."""
-    units = [unit for unit in UNITS.get(store, clinic) if unit.key_id in (None, key_id)]
-    return sorted(units, key=lambda unit: unit.key_id is None)
+    return sorted((unit for unit in units if unit.key_id in (None, key_id)), key=lambda unit: not unit.key_id)
+
+
+def given_to(store: Store, scale: ClinicUnit, unit: XrayUnit) -> dict[str, object]:
+    """The fields that make a key's scale that of one unit: for the whole clinic, if the key may set that."""
+    key = keys.find(store, scale.key_id or "")
+    key_id = scale.key_id if key and key.role == "submit" else None
+    return unit.model_dump(exclude={"id", "name"}) | {"key_id": key_id}
+
+
+def assign(store: Store, clinic: str, id: str, unit: XrayUnit) -> None:
+    """Give a scale that was saved with no unit to this one. It replaces nothing that the clinic has saved."""
+
+    def assigned(units: list[SavedUnit]) -> list[SavedUnit]:
+        for index, waiting in enumerate(units):
+            if waiting.id == id and not waiting.unit:
+                placed = waiting.model_copy(update=given_to(store, waiting, unit))
+                if any(_scope(known) == _scope(placed) for known in units):
+                    placed = placed.model_copy(update={"key_id": waiting.key_id})
+                units[index] = placed
+        return units
+
+    UNITS.change(store, clinic, assigned)
+
+
+def _scope(unit: ClinicUnit) -> str:
+    return unit_id(unit.manufacturer, unit.model, unit.serial_number, unit.size_px, unit.key_id)
+
+
+def _with_magnification(old: SavedUnit, new: SavedUnit) -> SavedUnit:
+    """A magnification that is saved alone must not erase the pixel size."""
+    if old.mm_per_px and old.size_px:
+        raise Refusal(
+            ErrorCode.IMPLAUSIBLE_SCALE,
+            "This unit has a pixel size at the patient. To replace it, give the detector's pixel size too.",
+        )
+    return new.model_copy(update={"pixel_spacing_mm": old.pixel_spacing_mm})
+
+
+def _check_plausible(unit: SavedUnit) -> None:
+    if not (mm_per_px := unit.at_the_patient()):
+        return
+    if not PIXELS_MM[0] <= mm_per_px <= PIXELS_MM[1]:
+        fault = f"No panoramic has pixels of {mm_per_px:.3g} mm at the patient. Most have 0.06 to 0.15 mm."
+    elif unit.size_px and not PICTURE_WIDTHS_MM[0] <= max(unit.size_px) * mm_per_px <= PICTURE_WIDTHS_MM[1]:
+        fault = f"That makes the pictures {max(unit.size_px) * mm_per_px:.0f} mm wide. Most are 200 to 300."
+    else:
+        return
+    raise Refusal(ErrorCode.IMPLAUSIBLE_SCALE, f"{fault} Check the decimal point.")

@@ -65,6 +65,11 @@ class Calibration(BaseModel):
     )
     magnification: Magnification | None = Field(None, description="The unit's magnification, such as 1.25.")
 
+    @property
+    def calibration(self) -> "Calibration":
+        """These three alone, of a model that has more."""
+        return Calibration(**{name: getattr(self, name) for name in Calibration.model_fields})
+
 
 class Options(Calibration):
     """The options of one analysis. All are optional, and each overrides the file's own header."""

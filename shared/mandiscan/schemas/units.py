@@ -4,11 +4,23 @@ import hashlib
 from collections.abc import Sequence
 from typing import Annotated, Self, TypeVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, WithJsonSchema, model_validator
 
-from mandiscan.schemas.options import Calibration, Text
+from mandiscan.schemas.options import USUAL_MAGNIFICATION, Calibration, Text
 
-Size = tuple[Annotated[int, Field(ge=1, le=100_000)], Annotated[int, Field(ge=1, le=100_000)]]
+_Side = Annotated[int, Field(ge=1, le=100_000)]
+# Not every client generator reads a tuple's `prefixItems`.
+Size = Annotated[
+    tuple[_Side, _Side],
+    WithJsonSchema(
+        {
+            "type": "array",
+            "items": {"type": "integer", "minimum": 1, "maximum": 100_000},
+            "minItems": 2,
+            "maxItems": 2,
+        }
+    ),
+]
 
 
 class UnitName(BaseModel):
@@ -22,7 +34,7 @@ class XrayUnit(UnitName):
     manufacturer: str | None = None
     model: str | None = None
     serial_number: str | None = None
-    size_px: tuple[int, int] | None = Field(None, description="Width and height. Only if it has no names.")
+    size_px: Size | None = Field(None, description="Width and height. Only if it has no names.")
 
 
 def unit_of(
@@ -91,6 +103,11 @@ class UnitScale(Calibration):
     @property
     def has_pixel_size(self) -> bool:
         return bool(self.mm_per_px or self.pixel_spacing_mm)
+
+    def at_the_patient(self, header_spacing_mm: float | None = None) -> float | None:
+        """The mm of a pixel, for an image whose header has this spacing."""
+        spacing_mm = header_spacing_mm or self.pixel_spacing_mm
+        return self.mm_per_px or (spacing_mm and spacing_mm / (self.magnification or USUAL_MAGNIFICATION))
 
     def is_for(self, unit: XrayUnit) -> bool:
         if self.size_px:

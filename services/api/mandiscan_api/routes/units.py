@@ -1,59 +1,77 @@
-"""Saved units: a panoramic's scale, given once instead of with every upload."""
+"""X-ray units: a panoramic's scale, given once instead of with every upload."""
 
-from fastapi import APIRouter
-from pydantic import BaseModel
+from typing import Annotated
 
+from fastapi import APIRouter, Query
+
+from mandiscan.backend.store import Store
+from mandiscan.cases.calibration.census import Census
+from mandiscan.cases.calibration.saved_scales import latest_unit
+from mandiscan.cases.calibration.settling import settle
 from mandiscan.clinics import audit, keys, units
 from mandiscan.clinics.principals import Principal
-from mandiscan.clinics.units import UNITS, ClinicUnit, SavedUnit
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, SavedUnit, Settlement, Units
 from mandiscan_api.access import Caller, StoreDep, Submitter
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1/units", tags=["Units"])
 
 
-class Units(BaseModel):
-    items: list[SavedUnit]
-
-
-def _check_may_change(key: Principal, unit: ClinicUnit) -> None:
-    if key.only_sender not in (None, unit.key_id):
+def _check_may_change(caller: Principal, unit: ClinicUnit) -> None:
+    if caller.only_sender not in (None, unit.key_id):
         detail = "A key with the role submit changes only the units that have its own `key_id`."
         raise Problem(403, ErrorCode.FORBIDDEN, detail)
 
 
+def _saved(store: Store, clinic: str, unit_id: str) -> SavedUnit:
+    if unit := next((unit for unit in units.UNITS.get(store, clinic) if unit.id == unit_id), None):
+        return unit
+    raise Problem(404, ErrorCode.NOT_FOUND, "There is no such unit.")
+
+
 @router.get("")
-def list_units(key: Caller, store: StoreDep) -> Units:
-    """The clinic's saved units. A key with the role `submit` sees those that can apply to its uploads."""
-    own_only = key.only_sender
-    return Units(items=units.for_key(store, key.clinic, key.id) if own_only else UNITS.get(store, key.clinic))
+def list_units(caller: Caller, store: StoreDep) -> Units:
+    """The clinic's units, with and without a saved scale. The role `submit` sees those of its own uploads."""
+    return Census(store, caller).listing()
 
 
 @router.post("", responses=documented(400, 404, 413))
-def save_unit(key: Submitter, store: StoreDep, unit: ClinicUnit) -> SavedUnit:
-    """Save a unit's scale, replacing one with the same manufacturer, model and key.
+def save_unit(caller: Submitter, store: StoreDep, unit: ClinicUnit) -> CalibratedUnit:
+    """Save a unit's scale, replacing one for the same images.
 
     It fills in what neither the request nor the DICOM header states, from the next analysis on.
     """
-    if not (unit.manufacturer or unit.model or unit.key_id):
-        unit = unit.model_copy(update={"key_id": key.id})
-    _check_may_change(key, unit)
-    if unit.key_id is not None and not (
-        (owner := keys.find(store, unit.key_id)) and owner.clinic == key.clinic
-    ):
-        raise Problem(404, ErrorCode.NO_SUCH_KEY, "The clinic has no key with this `key_id`.")
-    saved = units.save(store, key.clinic, unit)
-    audit.note(store, key.clinic, key.id, "saved unit", saved.id)
-    return saved
+    if unit.key_id not in (None, caller.id):
+        _check_may_change(caller, unit)
+        if not ((owner := keys.find(store, unit.key_id or "")) and owner.clinic == caller.clinic):
+            raise Problem(404, ErrorCode.NO_SUCH_KEY, "The clinic has no key with this `key_id`.")
+    if not unit.unit:
+        unit = unit.model_copy(update={"key_id": unit.key_id or caller.id})
+        if latest := latest_unit(store, caller.clinic, unit):
+            unit = unit.model_copy(update=units.given_to(store, unit, latest))
+    _check_may_change(caller, unit)
+    saved = units.save(store, caller.clinic, unit)
+    audit.note(store, caller.clinic, caller.id, "saved unit", saved.id)
+    return Census(store, caller).calibrated(saved)
+
+
+@router.post("/{unit_id}/reanalyses", status_code=202, responses=documented(404, 507))
+def settle_unit(
+    caller: Submitter,
+    store: StoreDep,
+    unit_id: str,
+    all_estimated: Annotated[
+        bool, Query(alias="all", description="Also the results that got a verdict with an estimated scale.")
+    ] = False,
+) -> Settlement:
+    """Analyse a unit's waiting results again with its saved scale. Each gets a new revision."""
+    return settle(store, caller, _saved(store, caller.clinic, unit_id), all_estimated=all_estimated)
 
 
 @router.delete("/{unit_id}", status_code=204, responses=documented(404))
-def remove_unit(key: Submitter, store: StoreDep, unit_id: str) -> None:
+def remove_unit(caller: Submitter, store: StoreDep, unit_id: str) -> None:
     """Remove a saved unit. Results that used it stay as they are."""
-    unit = next((unit for unit in UNITS.get(store, key.clinic) if unit.id == unit_id), None)
-    if not unit:
-        raise Problem(404, ErrorCode.NOT_FOUND, "There is no such unit.")
-    _check_may_change(key, unit)
-    units.remove(store, key.clinic, unit_id)
-    audit.note(store, key.clinic, key.id, "removed unit", unit_id)
+    _check_may_change(caller, _saved(store, caller.clinic, unit_id))
+    units.remove(store, caller.clinic, unit_id)
+    audit.note(store, caller.clinic, caller.id, "removed unit", unit_id)

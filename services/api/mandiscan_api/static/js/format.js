@@ -31,8 +31,6 @@ export const patientLine = ({ name, id, sex, age }) =>
 
 export const isEstimated = ({ source }) => source === "anatomy" || source === "assumed_magnification";
 
-export const unitName = ({ manufacturer, model }) => [manufacturer, model].filter(Boolean).join(" ");
-
 export const SOURCES = {
   rest: "Uploaded",
   stow: "From the PACS",

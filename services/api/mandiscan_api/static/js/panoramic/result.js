@@ -35,6 +35,7 @@ function scaleRow(study) {
       "p",
       h("strong", estimated ? "Scale estimated" : "Scale known"),
       h("small", `${scale.mm_per_px.toFixed(4)} mm per pixel ${error}`),
+      scale.unit && h("small", `Saved for ${scale.unit.name}`),
     ),
     study.reanalyse &&
       (estimated

@@ -3,7 +3,7 @@
 import { button, card, facts, values } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { capital, joined, moment, SOURCES, unitName } from "../format.js";
+import { capital, joined, moment, SOURCES } from "../format.js";
 import { icon } from "../icons.js";
 import { outcome } from "../outcomes.js";
 import { patientFields, patientOptions } from "../patient.js";
@@ -72,7 +72,7 @@ export function aboutCard(subject) {
     facts([
       [SOURCES[source], moment(created_at)],
       ["File", file_name],
-      ["Unit", unitName(study)],
+      ["Unit", study.unit?.name],
       ["Description", study.description],
       ["Accession number", study.accession_number],
       ["Reference", reference],

@@ -1,10 +1,9 @@
 // Notes that tie an analysis to the ones before and after it.
 
-import { describeCalibration } from "../calibration.js";
+import { describeCalibration, NO_SCALE } from "../calibration.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 
-const SCALE = ["mm_per_px", "pixel_spacing_mm", "magnification"];
 const WORDS = {
   site_right: "right site moved",
   site_left: "left site moved",
@@ -14,15 +13,16 @@ const WORDS = {
   patient_name: "name changed",
 };
 
-function changes({ changed, options }) {
+function changes({ changed, options, result }) {
   const scale = describeCalibration(options);
   const describe = ({ option: name, before, after }) => {
-    if (SCALE.includes(name)) return scale ? `scale set to ${scale}` : "entered scale removed";
+    if (name in NO_SCALE) return scale ? `scale set to ${scale}` : "entered scale removed";
     const words = name.replaceAll("_", " ");
     if (after === null) return `${words} removed`;
     return WORDS[name] ?? `${words} ${before === null ? "set" : `changed from ${before}`} to ${after}`;
   };
-  return [...new Set(changed.map(describe))].join("; ") || "no option changed";
+  const unchanged = result?.scale.unit ? `with the scale saved for ${result.scale.unit.name}` : "no option changed";
+  return [...new Set(changed.map(describe))].join("; ") || unchanged;
 }
 
 export function history({ me, analysis }) {
