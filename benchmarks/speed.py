@@ -18,6 +18,7 @@ def main(data):
         ("ingest",),
         ("reports",),
         ("cohorts",),
+        ("outcomes",),
     ):
         print(f"\n## {module}\n", flush=True)
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

@@ -16,7 +16,7 @@ from mandiscan.cohorts import classes
 from mandiscan.cohorts.classes import PositiveClass
 from mandiscan.cohorts.cohort import Unmeasured
 from mandiscan.cohorts.headings import T_COLUMNS
-from mandiscan.cohorts.table import ROWS_SHOWN, Table, loose_id, number, quoted, read_table, some_rows
+from mandiscan.cohorts.table import Table, faulty_rows, loose_id, number, quoted, read_table, some_rows
 from mandiscan.panoramic.verdict import YOUNGEST
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -100,10 +100,7 @@ def read_listing(source: Path | bytes, positive_class: PositiveClass) -> Listing
         except ValueError as error:
             faults.append(f"Row {row}: {error}.")
     if faults:
-        more = len(faults) - ROWS_SHOWN
-        raise Refusal(
-            ErrorCode.COHORT_INVALID, "\n".join(faults[:ROWS_SHOWN] + [f"And {more} more."] * (more > 0))
-        )
+        raise faulty_rows(faults)
 
     words = positive_class.in_words(deciding) if kind == "panoramic" else "sclerotic or necrotic bone"
     return Listing(kind, words, names, entries, without_outcome, _notes(table, partial, entries))

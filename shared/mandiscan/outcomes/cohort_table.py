@@ -9,11 +9,11 @@ from mandiscan.backend.store import Store
 from mandiscan.cases import patients, records, summaries, views
 from mandiscan.outcomes.selection import Selection, select
 from mandiscan.schemas.analysis import Analysis
-from mandiscan.schemas.features import MOMENTS
+from mandiscan.schemas.features import MCI_SCORE, MOMENTS
 from mandiscan.schemas.spreadsheets import inert
 
 COLUMNS = (
-    *("patient_id", "issuer", "t_score", *MOMENTS, "age", "sex"),
+    *("patient_id", "issuer", "t_score", *MOMENTS, MCI_SCORE, "age", "sex"),
     *("case_id", "study_date", "dxa_date", "unit", "scale_source", "verdict"),
 )
 _READ_AT_ONCE = 500
@@ -40,7 +40,7 @@ def _row(analysis: Analysis) -> dict[str, object] | None:
         "patient_id": patients.known_id(patient) or analysis.case_id,
         "issuer": patient.issuer,
         "t_score": follow_up.t_score,
-        **result.features.model_dump(include=set(MOMENTS)),
+        **result.feature_values(),
         "age": patient.age,
         "sex": patient.sex,
         "case_id": analysis.case_id,
