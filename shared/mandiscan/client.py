@@ -14,9 +14,12 @@ import httpx
 from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.follow_up import FollowUp, FollowUpChange, Imported, State
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.priors import Prior, Priors
 from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, Settlement, Units
-from mandiscan.schemas.sources import AnySource, as_sources, paths_of, unreadable
+from mandiscan.schemas.sources import AnySource, Source, as_sources, paths_of, unreadable
+from mandiscan.schemas.statistics import Statistics
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = 5
@@ -149,6 +152,30 @@ class Client:
 
     def remove_unit(self, unit_id: str) -> None:
         self.request("DELETE", _path(unit_id, under="units"))
+
+    def set_follow_up(self, case_id: str, state: State, **details: Any) -> FollowUp:
+        """Record what became of the patient. The details are `t_score`, `dxa_date`, `due_on` and `note`."""
+        body = FollowUpChange(state=state, **details).model_dump(mode="json")
+        response = self.request("PUT", _path(case_id, "follow-up", under="cases"), json=body)
+        return FollowUp.model_validate_json(response.content)
+
+    def import_t_scores(self, table: Source, /, **options: str | int | bool) -> Imported:
+        """Record a CSV or .xlsx table of DXA results. The options are those of `POST /v1/t-scores`."""
+        content = table if isinstance(table, bytes) else Path(table).read_bytes()
+        response = self.request("POST", "/v1/t-scores", content=content, params=options)
+        return Imported.model_validate_json(response.content)
+
+    def priors(self, id: str) -> Sequence[Prior]:
+        """The patient's earlier cases, newest first, each with the `change` since."""
+        return Priors.model_validate_json(self.request("GET", _path(id, "priors")).content).items
+
+    def statistics(self, **selection: str | bool) -> Statistics:
+        """The clinic's own figures. The selection is that of `GET /v1/statistics`."""
+        return Statistics.model_validate_json(self.request("GET", "/v1/statistics", params=selection).content)
+
+    def cohort_csv(self, **selection: str | bool) -> bytes:
+        """The panoramics that have a T-score, as `mandiscan.evaluate` and `train` take them."""
+        return self.request("GET", "/v1/cohort.csv", params=selection).content
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""
