@@ -1,0 +1,77 @@
+"""The clinic's figures, priors, letters and T-score tables, over HTTP, as the stored cases grow.
+
+python -m benchmarks.outcomes [CASES...]
+"""
+
+import statistics
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+
+from mandiscan.backend.transactions import transact
+from mandiscan.schemas.units import unit_of
+from tests.support.crowd import store_as_case
+from tests.support.outcomes import made_up
+from tests.support.service import running_service
+from tests.support.subjects import panoramic_result
+
+UNITS = [unit_of("Maker", f"Model {number}") for number in range(10)]
+RESULTS = [
+    panoramic_result(mm=round(mm, 2)) for mm in np.random.default_rng(0).normal(3.7, 0.7, 101).tolist()
+]
+
+
+def day_of(number):
+    return date(2016, 1, 1) + timedelta(number * 7 % 3653)
+
+
+def store_cases(clinic, numbers):
+    """Ten years on ten units, with two cases for each patient."""
+
+    def case(n):
+        result, unit = RESULTS[n % len(RESULTS)], UNITS[n % len(UNITS)]
+        return made_up(clinic.name, id=f"P{n // 2}", day=str(day_of(n)), unit=unit, result=result)
+
+    for start in range(0, len(numbers), 200):
+        batch = [case(number) for number in numbers[start : start + 200]]
+        transact(clinic.store, lambda tx, batch=batch: [store_as_case(tx, record) for record in batch])
+    return batch[-1].id
+
+
+def timed(service, client, method, path, repeats=7, **arguments):
+    parts = [psutil.Process(service.pid(part)) for part in ("api", "redis")]
+    before, walls = sum(sum(part.cpu_times()[:2]) for part in parts), []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        client.request(method, path, **arguments).raise_for_status()
+        walls.append(time.perf_counter() - start)
+    cpu_s = (sum(sum(part.cpu_times()[:2]) for part in parts) - before) / repeats
+    return f"{1000 * statistics.median(walls):.0f} ms (CPU {1000 * cpu_s:.0f} ms)"
+
+
+@click.command(help=__doc__)
+@click.argument("sizes", nargs=-1, type=int)
+def main(sizes):
+    with tempfile.TemporaryDirectory() as folder, running_service(Path(folder), WORKERS=1) as service:
+        clinic, stored = service.new_clinic(), 0
+        client = clinic.client()
+        for size in sizes or (10_000, 100_000):
+            last, stored = store_cases(clinic, range(stored, size)), size
+            rows = [f"P{n // 2},{n % 41 / 10 - 3.5:.1f},{day_of(n)}" for n in range(0, size, 20)]
+            table = "\n".join(["patient_id,t_score,dxa_date", *rows])
+            print(f"{size:,} cases")
+            imported = timed(service, client, "POST", "/v1/t-scores", 1, content=table)
+            print(f"  import of {len(rows):,} T-scores: {imported}")
+            for path in ("statistics", "overdue-referrals", "cohort.csv"):
+                print(f"  {path}: {timed(service, client, 'GET', f'/v1/{path}')}")
+            for name in ("priors", "letter.pdf", "patient-letter.pdf"):
+                print(f"  {name}: {timed(service, client, 'GET', f'/v1/analyses/{last}/{name}')}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
