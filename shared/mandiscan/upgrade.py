@@ -9,13 +9,14 @@ from mandiscan.backend import migrations
 from mandiscan.backend.lost_records import RecordsLost, check_records
 from mandiscan.backend.migrations import Step
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.cases import indexing
+from mandiscan.cases import indexing, queue_migration
 from mandiscan.cases import migrations as case_migrations
 
 log = logging.getLogger(__name__)
 
 STEPS = {
     "0001 cases": Step(case_migrations.chains_to_cases),
+    "0002 lanes": Step(queue_migration.jobs_to_lanes),
     "indexes": Step(indexing.rebuild, indexing.VERSION),  # always the last
 }
 

@@ -108,9 +108,11 @@ def test_too_many_files_are_refused(clinic):
     assert problem(clinic.submit(*[b"slice"] * 6)) == (413, "too_many_parts", False)
 
 
-def test_a_full_queue_asks_for_a_retry(clinic):
+def test_a_full_queue_asks_its_own_clinic_alone_for_a_retry(clinic):
     assert [clinic.submit(b"image").status_code for _ in range(3)] == [202] * 3
     assert problem(clinic.submit(b"image")) == (503, "queue_full", True)
+    other = Clinic(clinic.url, clinic.store)
+    assert other.client().delete(other.submit(b"image").headers["location"]).status_code == 204
     metrics = clinic.client().get("/metrics").text
     assert 'mandiscan_queue_depth{queue="panoramic"} 3.0' in metrics
     assert 'mandiscan_oldest_waiting_seconds{queue="panoramic"} 0.0\n' not in metrics
@@ -165,6 +167,20 @@ def test_only_configured_origins_are_allowed(api, clinic):
         "Location"
         in clinic.submit(b"image", headers={"Origin": ORIGIN}).headers["access-control-expose-headers"]
     )
+
+
+def test_with_redis_full_uploads_are_refused_but_reads_and_deletions_work(clinic, store):
+    address = clinic.submit(b"image").headers["location"]
+    store.redis.config_set("maxmemory", 1)
+    try:
+        assert problem(clinic.submit(b"image")) == (507, "storage_full", True)
+        assert clinic.client().get(address).status_code == 200
+        assert len(clinic.client().get("/v1/analyses").json()["items"]) == 1
+        assert clinic.client().delete(address).status_code == 204
+        assert (clinic.client().get(address).status_code, uploads(store)) == (404, [])
+        assert clinic.client().get("/v1/audit").json()["items"][0]["action"] == "deleted"
+    finally:
+        store.redis.config_set("maxmemory", 0)
 
 
 def test_with_redis_frozen_an_upload_is_not_accepted(clinic, store):

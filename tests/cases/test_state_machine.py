@@ -71,6 +71,7 @@ class Clinic(RuleBasedStateMachine):
         store.redis.flushall()
         self.store, self.name = store, uuid.uuid4().hex
         self.user = Principal(kind="person", id="someone", clinic=self.name, role="admin")
+        self.lane = f"{self.name}/archive"
         DESTINATIONS.set(store, self.name, {"archive": ARCHIVE})
         self.cases = {}  # of each, the ids that were accepted and not deleted
 
@@ -126,7 +127,7 @@ class Clinic(RuleBasedStateMachine):
             assert not basis.superseded_by
         assert self.current_of(basis) == before
 
-    @precondition(lambda self: self.store.redis.exists(keyspace.waiting("panoramic")))
+    @precondition(lambda self: self.store.redis.exists(keyspace.lanes("panoramic")))
     @rule(number=PICKS, code=st.sampled_from([None, None, "cortex_not_found", "not_panoramic"]))
     def end(self, number, code):
         queued = self.pick(number, [record for record in self.everything() if not record.ended])
@@ -156,14 +157,14 @@ class Clinic(RuleBasedStateMachine):
             retention.delete(self.store, record.id, "test", on_change)
         self.forget(record.case_id, self.cases[record.case_id] if whole_case else {record.id})
 
-    @precondition(lambda self: self.store.redis.exists(keyspace.due("delivery")))
+    @precondition(lambda self: self.store.redis.exists(keyspace.due("delivery", self.lane)))
     @rule(number=PICKS, error=st.sampled_from([None, "The archive is down."]))
     def deliver(self, number, error):
-        key = self.pick(number, self.store.redis.zrange(keyspace.due("delivery"), 0, -1))
+        key = self.pick(number, self.store.redis.zrange(keyspace.due("delivery", self.lane), 0, -1))
         id, name = key.split(":")
         assert not records.read(self.store, id).superseded_by
         if deliveries.note_attempt(self.store, id, name, [] if error else ["sr.dcm"], error) is None:
-            transact(self.store, lambda tx: schedule.cancel(tx, "delivery", key))
+            transact(self.store, lambda tx: schedule.cancel(tx, "delivery", key, lane=self.lane))
 
     @invariant()
     def one_revision_of_each_case_stands_and_no_link_dangles(self):
@@ -183,7 +184,7 @@ class Clinic(RuleBasedStateMachine):
         redis = self.store.redis
         assert set(redis.keys("analysis:*")) == set(map(keyspace.analysis, every))
         assert set(redis.keys("case:*")) == set(map(keyspace.case, self.cases))
-        assert set(redis.zrange(keyspace.due("delivery"), 0, -1)) == pending
+        assert set(redis.zrange(keyspace.due("delivery", self.lane), 0, -1)) == pending
         assert set(search.find(self.store, self.name, Search())[0]) == standing
         assert set(search.find(self.store, self.name, Search(current="all"))[0]) == every
         assert set(summaries.analysis_ids(summaries.read_all(self.store, self.name))) == standing

@@ -78,22 +78,6 @@ def test_a_job_that_loses_three_workers_fails(store):
     assert queues.depth(store) == 0
 
 
-def test_a_lost_message_is_sent_again_and_a_waiting_one_is_not(store, monkeypatch):
-    monkeypatch.setattr(queues, "TRANSIT_S", 0.05)
-    lost = submitted(store)
-    time.sleep(0.1)
-    for _ in range(3):
-        submitted(store)
-    time.sleep(0.1)
-    queues.resend_lost(store, "panoramic")
-    assert store.redis.llen("panoramic") == 4
-    store.redis.rpop("panoramic")
-    for _ in range(2):
-        queues.resend_lost(store, "panoramic")
-    assert store.redis.llen("panoramic") == 4
-    assert lost.id in store.redis.lindex("panoramic", 0)
-
-
 def test_shared_files_go_with_the_last_analysis_that_holds_them(store):
     first = submitted(store)
     second = transact(store, lambda tx: submit(tx, SENDER, first.files))
@@ -142,10 +126,10 @@ def test_an_upload_is_swept_only_once_it_is_silent_and_then_cannot_be_accepted(s
 
 def test_a_due_time_goes_to_one_sweeper_and_a_new_time_outlives_the_turn(store):
     transact(store, lambda tx: schedule.add(tx, "kind", "key"))
-    (claim,) = schedule.take(store, "kind", store.now(), 5)
+    (claim,) = schedule.take(store, "kind", "", store.now(), 5)
     transact(store, lambda tx: schedule.add(tx, "kind", "key"))
-    assert schedule.take(store, "kind", store.now(), 5) == []
+    assert schedule.take(store, "kind", "", store.now(), 5) == []
     schedule.settle(store, claim, None)
-    (claim,) = schedule.take(store, "kind", store.now(), 5)
+    (claim,) = schedule.take(store, "kind", "", store.now(), 5)
     schedule.settle(store, claim, None)
     assert schedule.due_at(store, "kind", "key") is None

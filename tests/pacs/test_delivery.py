@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
@@ -205,7 +205,7 @@ def test_reports_on_the_wrong_patient_or_a_deleted_analysis_never_go_out(clinic)
     with archive(port) as received:
         delivery(clinic, latest(clinic)["id"])
     assert [(one.PatientID, "PredecessorDocumentsSequence" in one) for one in received] == [("RIGHT", True)]
-    assert deleted not in str(clinic.store.redis.zrange("due:delivery", 0, -1))
+    assert deleted not in str(clinic.store.redis.zrange(f"due:delivery:{clinic.name}/pacs", 0, -1))
 
 
 @pytest.mark.parametrize("uploads", [False, True])
@@ -235,3 +235,19 @@ def test_reports_arrive_once_after_the_pacs_was_down_and_everything_was_killed(t
             assert [delivery(clinic, one["id"])["state"] for one in listed(clinic)] == ["delivered"] * 2
         assert len(received) == len({one.SOPInstanceUID for one in received}) == 6
         assert [one["status"] for one in listed(clinic)] == ["succeeded"] * 2
+
+
+def test_a_destination_that_never_answers_delays_no_other(clinic):
+    other = clinic.service.new_clinic()
+    with socket.create_server(("127.0.0.1", 0)) as silent, web_server() as (url, _), ExitStack() as calls:
+        add_destination(
+            clinic, type="webhook", url=f"http://127.0.0.1:{silent.getsockname()[1]}", secret=SECRET
+        )
+        backlog = [clinic.analyse(b"no image")["id"] for _ in range(10)]
+        for _ in range(8):
+            calls.enter_context(silent.accept()[0])
+        for sender in (other, clinic):
+            add_destination(sender, "hook", type="webhook", url=url, secret=SECRET)
+            assert delivery(sender, sender.analyse(b"no image")["id"])["destination"] == "hook"
+        assert not any(tried(clinic.ended(id)["deliveries"][0]) for id in backlog)
+        clinic.client().delete("/v1/destinations/pacs")

@@ -12,7 +12,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from mandiscan.backend.store import Store
-from mandiscan.cases.uploads import CHECK_SPACE_EVERY_BYTES, Upload
+from mandiscan.cases.uploads import CHECK_SPACE_EVERY_BYTES, Upload, admit
 from mandiscan.runtime.settings import MB, Settings
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.problems import Problem
@@ -26,7 +26,8 @@ UPLOADS_AT_ONCE = 64
 
 
 @asynccontextmanager
-async def receiving(store: Store, *, digest: bool = False) -> AsyncIterator[Upload]:
+async def receiving(store: Store, clinic: str, *, digest: bool = False) -> AsyncIterator[Upload]:
+    await run_in_threadpool(admit, store, clinic)
     upload = await run_in_threadpool(Upload, store, digest=digest)
     try:
         yield upload

@@ -10,7 +10,7 @@ from pynetdicom.dsutils import encode_file_meta
 from redis import RedisError
 
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.cases.uploads import Upload
+from mandiscan.cases.uploads import Upload, admit
 from mandiscan.clinics import principals
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
@@ -78,6 +78,7 @@ class Receiver:
     def _fresh_upload(self) -> Upload:
         if not self._upload or time.monotonic() - self._opened_at > UPLOAD_LIFE_S:
             self._close_upload()
+            admit(self._store, self._sender.clinic)
             self._wanted = FILTER.get(self._store, self._sender.clinic)
             self._upload, self._opened_at = Upload(self._store), time.monotonic()
         return self._upload

@@ -182,6 +182,6 @@ def failure_of(error: Exception) -> Failure:
     return OUR_FAULT
 
 
-def analyse(store: Store, id: str) -> None:
-    if record := attempts.claim(store, id):
+def analyse(store: Store, queue: str) -> None:
+    if record := attempts.claim_next(store, queue):
         Attempt(store, record).run()

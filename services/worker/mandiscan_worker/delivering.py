@@ -78,7 +78,7 @@ def _send(
 def _file(store: Store, record: Record, destination: CStore | Stow, report: str) -> bool:
     """Send one report. False if the analysis has none such, as a failed one has no overlay."""
     try:
-        file = report_files.fetch(store, record.id, report)
+        file = report_files.fetch(store, record, report)
     except (Refusal, Unavailable) as error:
         if error.code in (ErrorCode.NO_SUCH_REPORT, ErrorCode.IMAGES_EXPIRED):
             return False

@@ -89,10 +89,10 @@ def _run_pool(settings: Settings, pool: Pool, ready: Any) -> None:
     def own_store() -> Store:  # first called in a pool's child
         return Store(settings)
 
-    def register(task: Callable[..., None]) -> None:
-        def run_task(*arguments: str) -> None:
+    def register(task: Callable[[Store, str], None]) -> None:
+        def run_task(*_: str) -> None:  # a message from release 0.1.0 names a job
             try:
-                task(own_store(), *arguments)
+                task(own_store(), pool.queue)
             except (RedisError, Unavailable):
                 log.warning("task lost Redis; it will be sent again")
             except Exception:  # Celery would log its message, which may quote a record

@@ -11,6 +11,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records, report_files
 from mandiscan.cases.attempts import WORKER_LOST
 from mandiscan.cases.records import Record
+from mandiscan.jobs import queues
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay
@@ -106,7 +107,12 @@ RENDERERS: dict[str, Callable[..., bytes]] = {
 }
 
 
-def render(store: Store, id: str, name: str) -> None:
+def render(store: Store, queue: str) -> None:
+    if job := queues.take(store, queue):
+        _render(store, *job.id.split("/"))
+
+
+def _render(store: Store, id: str, name: str) -> None:
     """Put a report in storage, and tell those who wait for it how that went."""
     problem: Refusal | Unavailable | None = None
     try:

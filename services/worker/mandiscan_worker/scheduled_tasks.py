@@ -8,7 +8,7 @@ from mandiscan.backend import refcounts
 from mandiscan.backend.store import Store
 from mandiscan.cases import attempts, retention
 from mandiscan.jobs import queues
-from mandiscan.pacs import series
+from mandiscan.pacs import deliveries, series
 from mandiscan.pacs.hooks import on_change
 from mandiscan_worker import delivering
 
@@ -20,13 +20,14 @@ class ScheduledTask:
     handler: Callable[[Store, str], float | None]
     threads: int = 1
     standing: tuple[str, ...] = ()  # keys that are always scheduled
+    lane_threads: Callable[[str], int] | None = None  # for a kind with lanes: the most that a lane gets
 
 
 SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "lease": ScheduledTask(partial(attempts.recover, on_change=on_change)),
-    "resend": ScheduledTask(queues.resend_lost, standing=queues.QUEUES),
+    "resend": ScheduledTask(queues.resend_lost, threads=3, standing=(*queues.QUEUES, queues.REPORTS)),
     "series": ScheduledTask(series.close_if_quiet),
-    "delivery": ScheduledTask(delivering.deliver, threads=8),
+    "delivery": ScheduledTask(delivering.deliver, threads=128, lane_threads=deliveries.at_once),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
     "expire": ScheduledTask(retention.expire_images, standing=("images",)),
     "scrub": ScheduledTask(retention.scrub, standing=("redis",)),

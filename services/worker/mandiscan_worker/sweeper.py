@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 from redis import RedisError
 
@@ -22,6 +23,14 @@ BEAT_S = 2
 RETRY_S = 3
 # Leases run out while Redis is away. Jobs that are alive get this long to renew theirs.
 RENEWAL_S = 1
+# Of a kind that has lanes, for all of one clinic's together.
+CLINIC_THREADS = 24
+
+
+class _Threads(NamedTuple):
+    by_kind: int
+    by_clinic: int
+    by_lane: int
 
 
 class Sweeper:
@@ -67,13 +76,25 @@ class Sweeper:
 
     def _start_due(self) -> float:
         now = self.store.now()
-        kinds, sleep_s = schedule.next_times(self.store, list(SCHEDULED_TASKS), now)
-        for kind in kinds:
-            free = SCHEDULED_TASKS[kind].threads - sum(claim.kind == kind for claim in list(self.running))
-            for claim in schedule.take(self.store, kind, now, free) if free > 0 else ():
+        places = [(kind, "") for kind in SCHEDULED_TASKS]
+        for kind in (kind for kind, task in SCHEDULED_TASKS.items() if task.lane_threads):
+            places += [(kind, lane) for lane in schedule.lanes(self.store, kind)]
+        due, sleep_s = schedule.next_times(self.store, places, now)
+        # When threads are short, the clinic that has the fewest gets the next.
+        for kind, lane in sorted(due, key=lambda place: self._in_use(*place).by_clinic):
+            task, used = SCHEDULED_TASKS[kind], self._in_use(kind, lane)
+            free = task.threads - used.by_kind
+            if task.lane_threads:
+                free = min(free, task.lane_threads(lane) - used.by_lane, CLINIC_THREADS - used.by_clinic)
+            for claim in schedule.take(self.store, kind, lane, now, free) if free > 0 else ():
                 self.running.add(claim)
                 self.threads[kind].submit(self._do, claim)
         return sleep_s
+
+    def _in_use(self, kind: str, lane: str) -> _Threads:
+        lanes = [claim.lane for claim in list(self.running) if claim.kind == kind]
+        clinics = [one.partition("/")[0] for one in lanes]
+        return _Threads(len(lanes), clinics.count(lane.partition("/")[0]), lanes.count(lane))
 
     def _do(self, claim: Claim) -> None:
         try:

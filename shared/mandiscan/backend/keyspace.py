@@ -41,12 +41,24 @@ def idempotency(clinic: str, digest: str) -> str:
     return f"idempotency:{clinic}:{digest}"
 
 
-def waiting(queue: str) -> str:
+def waiting(queue: str, lane: str) -> str:
+    return f"waiting:{queue}:{lane}"
+
+
+def waiting_before_lanes(queue: str) -> str:
     return f"waiting:{queue}"
 
 
-def due(kind: str) -> str:
-    return f"due:{kind}"
+def lanes(queue: str) -> str:
+    return f"lanes:{queue}"
+
+
+def due(kind: str, lane: str = "") -> str:
+    return f"due:{kind}:{lane}" if lane else f"due:{kind}"
+
+
+def due_lanes(kind: str) -> str:
+    return f"due-lanes:{kind}"
 
 
 def due_claim(kind: str, key: str) -> str:

@@ -69,5 +69,5 @@ def tidy(store: Store, folder: str) -> float | None:
         else:
             store.storage.remove_folder(folder)
             used = 0
-    store.redis.eval(_ACCOUNT, 2, keyspace.FOLDER_BYTES, keyspace.USED_BYTES, folder, used)
+    store.run_script(_ACCOUNT, 2, keyspace.FOLDER_BYTES, keyspace.USED_BYTES, folder, used)
     return None

@@ -1,4 +1,7 @@
-"""Due times: things to do later, by kind and key, which survive any crash. The sweeper runs them."""
+"""Due times: things to do later, by kind and key, which survive any crash. The sweeper runs them.
+
+A kind whose tasks may be slow keeps them in lanes, named `clinic/...`, so that no backlog hides another.
+"""
 
 from dataclasses import dataclass
 from uuid import uuid4
@@ -22,6 +25,14 @@ for i = 1, #due, 2 do
 end
 return taken
 """
+_LANES = """
+local lanes = {}
+for _, lane in ipairs(redis.call('SMEMBERS', KEYS[1])) do
+  if redis.call('EXISTS', KEYS[2] .. ':' .. lane) == 1 then lanes[#lanes + 1] = lane
+  else redis.call('SREM', KEYS[1], lane) end
+end
+return lanes
+"""
 _RENEW = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('EXPIRE', KEYS[1], ARGV[2]) end"
 _SETTLE = """
 if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('DEL', KEYS[2]) end
@@ -39,18 +50,21 @@ class Claim:
     key: str
     at: float
     token: str = ""
+    lane: str = ""
 
 
-def add(tx: Transaction, kind: str, key: str, after_s: float = 0) -> Claim:
+def add(tx: Transaction, kind: str, key: str, after_s: float = 0, *, lane: str = "") -> Claim:
     at = tx.now + after_s
-    tx.write.zadd(keyspace.due(kind), {key: at})
+    tx.write.zadd(keyspace.due(kind, lane), {key: at})
+    if lane:
+        tx.write.sadd(keyspace.due_lanes(kind), lane)
     if after_s < TICK_S:
         tx.write.publish(keyspace.DUE_CHANNEL, kind)
-    return Claim(kind, key, at)
+    return Claim(kind, key, at, lane=lane)
 
 
-def cancel(tx: Transaction, kind: str, key: str) -> None:
-    tx.write.zrem(keyspace.due(kind), key)
+def cancel(tx: Transaction, kind: str, key: str, *, lane: str = "") -> None:
+    tx.write.zrem(keyspace.due(kind, lane), key)
 
 
 def due_at(store: Store, kind: str, key: str) -> float | None:
@@ -58,31 +72,38 @@ def due_at(store: Store, kind: str, key: str) -> float | None:
     return at
 
 
-def next_times(store: Store, kinds: list[str], now: float) -> tuple[list[str], float]:
-    """The kinds with something due, and how long the sweeper may sleep."""
+def lanes(store: Store, kind: str) -> list[str]:
+    """Those that hold a due time."""
+    return list(store.run_script(_LANES, 2, keyspace.due_lanes(kind), keyspace.due(kind)))
+
+
+def next_times(
+    store: Store, places: list[tuple[str, str]], now: float
+) -> tuple[list[tuple[str, str]], float]:
+    """Of these kinds and lanes, those with something due; and how long the sweeper may sleep."""
     ask = store.redis.pipeline(transaction=False)
-    for kind in kinds:
-        ask.zcount(keyspace.due(kind), "-inf", now)
-        ask.zrangebyscore(keyspace.due(kind), f"({now}", now + TICK_S, start=0, num=1, withscores=True)
+    for key in (keyspace.due(kind, lane) for kind, lane in places):
+        ask.zcount(key, "-inf", now)
+        ask.zrangebyscore(key, f"({now}", now + TICK_S, start=0, num=1, withscores=True)
     replies = ask.execute()
     sleep_s = min((soon[0][1] - now for soon in replies[1::2] if soon), default=TICK_S)
-    return [kind for kind, count in zip(kinds, replies[::2], strict=True) if count], sleep_s
+    return [place for place, count in zip(places, replies[::2], strict=True) if count], sleep_s
 
 
-def take(store: Store, kind: str, now: float, most: int) -> list[Claim]:
+def take(store: Store, kind: str, lane: str, now: float, most: int) -> list[Claim]:
     token = uuid4().hex
-    taken = store.redis.eval(
-        _TAKE, 1, keyspace.due(kind), now, most, keyspace.due_claim(kind, ""), token, CLAIM_S
+    taken = store.run_script(
+        _TAKE, 1, keyspace.due(kind, lane), now, most, keyspace.due_claim(kind, ""), token, CLAIM_S
     )
-    return [Claim(kind, key, float(at), token) for key, at in taken]
+    return [Claim(kind, key, float(at), token, lane) for key, at in taken]
 
 
 def renew(store: Store, claim: Claim) -> None:
-    store.redis.eval(_RENEW, 1, keyspace.due_claim(claim.kind, claim.key), claim.token, CLAIM_S)
+    store.run_script(_RENEW, 1, keyspace.due_claim(claim.kind, claim.key), claim.token, CLAIM_S)
 
 
 def settle(store: Store, claim: Claim, again_s: float | None) -> None:
     """Clear or move a due time, unless someone has set it anew since it was seen."""
     again = "" if again_s is None else store.now() + again_s
-    keys = keyspace.due(claim.kind), keyspace.due_claim(claim.kind, claim.key)
-    store.redis.eval(_SETTLE, 2, *keys, claim.token, claim.key, claim.at, again)
+    keys = keyspace.due(claim.kind, claim.lane), keyspace.due_claim(claim.kind, claim.key)
+    store.run_script(_SETTLE, 2, *keys, claim.token, claim.key, claim.at, again)

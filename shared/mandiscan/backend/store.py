@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from redis import Redis, RedisError
+from redis import OutOfMemoryError, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
@@ -74,6 +74,13 @@ class Store:
         memory = self.redis.info("memory")
         if 0 < memory.get("maxmemory", 0) * MEMORY_SHARE_FOR_NEW_WORK < memory["used_memory"]:
             raise storage_full()
+
+    def run_script(self, script: str, key_count: int, *arguments: Any) -> Any:
+        """EVAL for a script that writes little, and must run even when Redis's memory is full."""
+        try:
+            return self.redis.eval(script, key_count, *arguments)
+        except OutOfMemoryError:  # raised before the script's first write
+            return self.redis.eval(f"#!lua flags=allow-oom\n{script}", key_count, *arguments)
 
     def answers(self) -> bool:
         try:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from redis import WatchError
+from redis import OutOfMemoryError, WatchError
 
+from mandiscan.backend.full_memory import ScriptedWatcher
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.schemas.codes import ErrorCode
 
@@ -43,22 +44,31 @@ class Transaction:
 
 def transact(store: Store, body: Callable[[Transaction], T]) -> T:
     """Apply what `body` writes atomically. It is run again after a conflict, so it must do nothing else."""
+    scripted = None
     while True:
         with store.redis.pipeline() as watcher:
-            tx = Transaction(store, watcher)
+            tx = Transaction(store, scripted or watcher)
             try:
                 outcome = body(tx)
-                if tx.write.command_stack:
+                if scripted:
+                    scripted.commit([arguments for arguments, _ in tx.write.command_stack])
+                elif tx.write.command_stack:
                     watcher.multi()
                     for arguments, options in tx.write.command_stack:
                         watcher.execute_command(*arguments, **options)
                     watcher.execute()
+            except OutOfMemoryError:
+                if scripted:
+                    raise
+                scripted = ScriptedWatcher(store)
+                continue
             except WatchError as conflict:
                 # redis-py also raises this for a lost connection, when the change may have been applied.
                 if "while watching" in str(conflict):
                     raise Unavailable(
                         ErrorCode.REDIS_UNAVAILABLE, "The server lost its database."
                     ) from conflict
+                scripted = scripted and ScriptedWatcher(store)
                 continue
         for action in tx._afterwards:
             action()

@@ -3,14 +3,18 @@
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
+
+from redis import RedisError
 
 from mandiscan.backend import keyspace, metrics
-from mandiscan.backend.store import Store
+from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.cases.records import Record
 from mandiscan.jobs import leases, queues
+from mandiscan.jobs.queues import Job
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Progress
 from mandiscan.schemas.codes import ErrorCode
@@ -33,7 +37,7 @@ Action = Callable[[Transaction, History, Record], None]
 
 
 def claim(store: Store, id: str) -> Record | None:
-    """Start an attempt. None if the job is gone, ended or running: a message may arrive twice."""
+    """Start an attempt. None if the job is gone, ended or running: two workers may try for it."""
 
     def body(tx: Transaction) -> Record | None:
         if not (found := histories.load_revision(tx, id)) or found[1].status != "queued":
@@ -42,12 +46,38 @@ def claim(store: Store, id: str) -> Record | None:
         record.status, record.owner = "running", leases.grant(tx, id)
         record.attempts += 1
         record.progress = Progress(stage="reading", share=0)
-        queues.dequeue(tx, record.queue, id)
+        queues.dequeue(tx, record.job)
         metrics.observe(tx, record.queue, "waiting", tx.now - record.created_at.timestamp())
         histories.save(tx, history, None)
         return record
 
     return transact(store, body)
+
+
+def claim_next(store: Store, queue: str) -> Record | None:
+    """Start an attempt at the job whose turn it is."""
+    while job := queues.next_job(store, queue):
+        try:
+            if record := claim(store, job.id):
+                return record
+            transact(store, partial(_drop_if_stale, job))
+        except (RedisError, Unavailable):
+            raise
+        except Exception:  # a record that cannot be read must not hold up the rest.
+            transact(store, partial(_put_last, job))
+            raise
+    return None
+
+
+def _drop_if_stale(job: Job, tx: Transaction) -> None:
+    found = histories.load_revision(tx, job.id)
+    if not (found and found[1].status == "queued") and queues.is_waiting(tx.store, job):
+        queues.dequeue(tx, job)
+
+
+def _put_last(job: Job, tx: Transaction) -> None:
+    queues.dequeue(tx, job)
+    queues.add(tx, job)
 
 
 def while_owned(store: Store, attempt: Record, action: Action) -> bool:
@@ -71,7 +101,7 @@ def renew(tx: Transaction, history: History, record: Record) -> None:
 def requeue(tx: Transaction, history: History, record: Record) -> None:
     record.status, record.owner, record.progress = "queued", None, None
     leases.release(tx, record.id)
-    queues.enqueue(tx, record.queue, record.id)
+    queues.enqueue(tx, record.job)
     histories.save(tx, history, None)
 
 

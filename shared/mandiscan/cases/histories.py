@@ -100,7 +100,7 @@ def _write(tx: Transaction, history: History, record: Record) -> None:
 def _erase(tx: Transaction, history: History, record: Record) -> list[str]:
     tx.write.delete(keyspace.analysis(record.id), *filter(None, [record.idempotency]))
     search.update(tx, record, old=history.terms.pop(record.id), new=frozenset())
-    queues.dequeue(tx, record.queue, record.id)
+    queues.dequeue(tx, record.job)
     leases.release(tx, record.id)
     tx.write.zrem(keyspace.IMAGES_KEPT, record.id)
     tx.write.publish(keyspace.EVENTS_CHANNEL, record.id)

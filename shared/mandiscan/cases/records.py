@@ -13,7 +13,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from mandiscan.backend import keyspace
 from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.store import Store
-from mandiscan.jobs.queues import Queue
+from mandiscan.jobs.queues import Job, Queue, lane_of
 from mandiscan.schemas.analysis import (
     ENDED,
     ChangedOption,
@@ -66,6 +66,7 @@ class Record(BaseModel):
     # The job
     status: Status = "queued"
     queue: Queue = "panoramic"
+    background: bool = False  # it waits behind all else, and so do its deliveries
     attempts: int = 0
     owner: str | None = None  # the token of the one attempt that may write the outcome
     progress: Progress | None = None
@@ -97,6 +98,10 @@ class Record(BaseModel):
     def day(self) -> str:
         """The study's date, or else the UTC day on which it arrived."""
         return self.study.date or self.created_at.date().isoformat()
+
+    @property
+    def job(self) -> Job:
+        return Job(self.queue, lane_of(self.clinic, background=self.background), self.id)
 
     @property
     def reports_folder(self) -> str:

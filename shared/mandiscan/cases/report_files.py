@@ -7,7 +7,9 @@ from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import transact
+from mandiscan.cases.records import Record
 from mandiscan.jobs import queues
+from mandiscan.jobs.queues import Job
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.findings import Failure
@@ -21,7 +23,7 @@ MEDIA_TYPES = {
     "json": "application/json",
 }
 NAME_PATTERN = rf"^[a-z0-9][a-z0-9_-]{{0,63}}\.({'|'.join(MEDIA_TYPES)})$"
-# A request is a bare message, which may be lost: whoever waits asks again this often, for so long.
+# A request has no lease, and so may be lost: whoever waits asks again this often, for so long.
 ASK_AGAIN_S = 5
 PATIENCE_S = 60
 
@@ -45,11 +47,14 @@ def stored(store: Store, id: str, name: str) -> bytes | None:
         return store.storage.get(f"reports/{id}/{name}")
 
 
-def stored_or_request(store: Store, id: str, name: str) -> bytes | None:
+def stored_or_request(store: Store, record: Record, name: str, *, background: bool = False) -> bytes | None:
     """The report, or None after asking for it. Listen to its `topic` first."""
-    data = stored(store, id, name)
+    data = stored(store, record.id, name)
     if data is None:
-        queues.send(store, "reports", "render", id, name, now=store.now())
+        job = Job(
+            queues.REPORTS, queues.lane_of(record.clinic, background=background), topic(record.id, name)
+        )
+        transact(store, lambda tx: queues.enqueue(tx, job))
     return data
 
 
@@ -75,19 +80,19 @@ def raise_announced(payload: str) -> None:
         raise (Unavailable if announced["ours"] else Refusal)(ErrorCode(failure.code), failure.detail)
 
 
-def fetch(store: Store, id: str, name: str) -> bytes:
+def fetch(store: Store, record: Record, name: str) -> bytes:
     """A report of an ended analysis, for callers that can block."""
     deadline = time.monotonic() + PATIENCE_S
     with store.redis.pubsub() as events:
         events.subscribe(keyspace.EVENTS_CHANNEL)
         events.get_message(timeout=ASK_AGAIN_S)  # the confirmation
-        while (data := stored_or_request(store, id, name)) is None:
+        while (data := stored_or_request(store, record, name, background=record.background)) is None:
             if time.monotonic() > deadline:
                 raise too_slow()
             ask_again = time.monotonic() + ASK_AGAIN_S
             while message := events.get_message(timeout=max(ask_again - time.monotonic(), 0)):
                 heard, _, payload = str(message["data"]).partition(" ")
-                if heard == topic(id, name):
+                if heard == topic(record.id, name):
                     raise_announced(payload)
                     break
     return data

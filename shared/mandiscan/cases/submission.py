@@ -55,6 +55,7 @@ def add_images(
     *,
     source: Source = "rest",
     header: Header | None = None,
+    background: bool = False,
 ) -> Record:
     """Queue an analysis of files as the case's current revision. The caller saves the history."""
     header = (header or Header()).overridden_by(options)
@@ -71,6 +72,7 @@ def add_images(
         options=options,
         patient=header.patient,
         study=header.study,
+        background=background,
     )
     revisions.add_images(history, record)
     hold_files(tx, record)
@@ -88,7 +90,7 @@ def enqueue(tx: Transaction, record: Record, actor: str) -> None:
             ErrorCode.MODEL_NOT_FOUND, "The clinic has no model of that name. GET /v1/models lists them."
         )
     record.queue = _likely_kind(record.files, record.options)
-    queues.enqueue(tx, record.queue, record.id)
+    queues.enqueue(tx, record.job)
     audit.add(tx, record.clinic, actor, "submitted", record.id)
 
 

@@ -35,20 +35,24 @@ CHECK_SPACE_EVERY_BYTES = 16 * MB
 _committers = ThreadPoolExecutor(COMMITS_AT_ONCE, thread_name_prefix="commit")
 
 
-def admit(store: Store) -> None:
-    """Raise `Unavailable` if the service should take no more work."""
-    if queues.depth(store) >= store.settings.max_queue:
-        raise Unavailable(ErrorCode.QUEUE_FULL, "Too many studies are waiting. Try again shortly.")
+def admit(store: Store, clinic: str, *, background: bool = False) -> None:
+    """Raise `Unavailable` if the service should take no more work from this clinic."""
+    if queues.depth(store, lane=queues.lane_of(clinic, background=background)) >= store.settings.max_queue:
+        raise Unavailable(
+            ErrorCode.QUEUE_FULL, "Too many of this clinic's studies are waiting. Try again shortly."
+        )
     store.check_room()
     store.check_memory()
     check_records(store)
 
 
 class Upload:
-    """The files of one request or association. Closing it erases those that nobody has come to hold."""
+    """The files of one request or association. Closing it erases those that nobody has come to hold.
+
+    For new work, call `admit` first.
+    """
 
     def __init__(self, store: Store, *, digest: bool = False) -> None:
-        admit(store)
         self.store = store
         self.folder = f"uploads/{uuid4().hex}"
         self._digest = digest

@@ -25,7 +25,8 @@ def follow(tx: Transaction, history: History) -> None:
         record = history.find(delivery.analysis_id)
         if delivery.state == "pending" and (not record or record.superseded_by):
             delivery.state, delivery.error = "cancelled", REPLACED
-            schedule.cancel(tx, "delivery", _due_key(delivery))
+            for background in (False, True):
+                schedule.cancel(tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, background))
     case.deliveries = [delivery for delivery in case.deliveries if history.find(delivery.analysis_id)]
     for record in history.ended:
         start(tx, case, record)
@@ -42,7 +43,7 @@ def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
         if not delivery:
             case.deliveries.append(delivery := CaseDelivery(analysis_id=record.id, destination=name))
         delivery.state, delivery.attempts, delivery.error = "pending", 0, None
-        schedule.add(tx, "delivery", _due_key(delivery))
+        schedule.add(tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, record.background))
 
 
 def find(case: CaseRecord, id: str, name: str) -> CaseDelivery | None:
@@ -51,6 +52,15 @@ def find(case: CaseRecord, id: str, name: str) -> CaseDelivery | None:
 
 def _due_key(delivery: CaseDelivery) -> str:
     return f"{delivery.analysis_id}:{delivery.destination}"
+
+
+def _lane(case: CaseRecord, delivery: CaseDelivery, background: bool) -> str:
+    return f"{case.clinic}/{delivery.destination}{'/background' if background else ''}"
+
+
+def at_once(lane: str) -> int:
+    """How many deliveries of a lane a worker attempts at a time."""
+    return 2 if lane.count("/") > 1 else 8
 
 
 def _is_due(case: CaseRecord, record: Record, name: str, destination: Destination) -> bool:

@@ -81,7 +81,7 @@ async def submit_analysis(
     Use form data with one or more `file` parts and the options as fields, or send one file as the whole body
     with the options in the query. An image that cannot be measured ends as `failed`, with the reason.
     """
-    async with receiving(store, digest=bool(idempotency_key)) as upload:
+    async with receiving(store, caller.clinic, digest=bool(idempotency_key)) as upload:
         form = await forms.read_form(request, upload)
         options = forms.parse_options(form.fields)
 

@@ -44,5 +44,5 @@ async def reanalyse(
             raise not_found()
         return corrections.reanalyse(tx, *found, options, caller)
 
-    await run_in_threadpool(admit, store)
+    await run_in_threadpool(admit, store, caller.clinic)
     return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

@@ -45,9 +45,7 @@ async def report_response(request: Request, record: Record, name: str) -> Respon
     store = request.app.state.store
     deadline = time.monotonic() + report_files.PATIENCE_S
     with request.app.state.events.listening(report_files.topic(record.id, name)) as heard:
-        while (
-            data := await run_in_threadpool(report_files.stored_or_request, store, record.id, name)
-        ) is None:
+        while (data := await run_in_threadpool(report_files.stored_or_request, store, record, name)) is None:
             if time.monotonic() > deadline:
                 raise report_files.too_slow()
             if payload := await next_event(heard, report_files.ASK_AGAIN_S):

@@ -25,5 +25,5 @@ async def analyse_sample(
     def body(tx: Transaction) -> Record:
         return submit(tx, caller, [], Options(kind=kind), sample=kind)
 
-    await run_in_threadpool(admit, store)
+    await run_in_threadpool(admit, store, caller.clinic)
     return await answer(request, response, await run_in_threadpool(transact, store, body), wait)

@@ -56,7 +56,7 @@ async def _receive(request: Request, store: Store, caller: Principal, study_uid:
     content_type = request.headers.get("content-type", "")
     is_multipart = _is_multipart(content_type)
     sender = series.Sender.of(caller)
-    async with receiving(store) as upload:
+    async with receiving(store, caller.clinic) as upload:
         parts = await run_in_threadpool(_Parts, upload, sender, study_uid)
         try:
             if is_multipart:

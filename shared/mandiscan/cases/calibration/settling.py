@@ -18,7 +18,7 @@ MAX_AT_ONCE = 1000  # a few seconds of a request, and a few minutes of a worker
 
 def settle(store: Store, author: Principal, unit: SavedUnit, *, all_estimated: bool = False) -> Settlement:
     """Newest first. A result that is being corrected already is left alone, so asking twice does no harm."""
-    admit(store)
+    admit(store, author.clinic)
     wanted = can_improve if all_estimated else is_waiting
     cases = [case for case in Census(store, author).of_saved[unit.id] if wanted(case, unit)]
     settlement = Settlement()
