@@ -104,6 +104,11 @@ class Record(BaseModel):
         return Job(self.queue, lane_of(self.clinic, background=self.background), self.id)
 
     @property
+    def is_scan(self) -> bool:
+        """With no result, as far as its files showed."""
+        return (self.result.kind if self.result else self.queue) == "cbct"
+
+    @property
     def reports_folder(self) -> str:
         return f"reports/{self.id}"
 

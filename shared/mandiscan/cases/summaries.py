@@ -52,7 +52,7 @@ def summarise(case: CaseRecord, current: Record) -> Summaries:
         "day": current.day,
         "width_mm": result.mcw.mm if result and result.mcw and adult_width and not rejected else None,
         "sample": current.sample is not None,
-        "scan": (result.kind if result else current.queue) == "cbct",
+        "scan": current.is_scan,
         "ended": current.ended,
         "refused": current.status == "failed",
         "inconclusive": label == "inconclusive",

@@ -46,6 +46,7 @@ def _answer(store: Store, record: Record, render: Callable[[Letter], bytes], nam
         clinic=profile.PROFILE.get(store, record.clinic),
         written_at=datetime.now().astimezone(),
         logo_png=profile.logo(store, record.clinic),
+        of_scan=record.is_scan,
         sample=record.sample is not None,
     )
     saved_as = {"Content-Disposition": f'inline; filename="mandiscan-{record.id}-{name}"'}

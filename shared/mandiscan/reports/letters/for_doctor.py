@@ -15,6 +15,7 @@ _SCAN_EXPLAINED = (
     "We screened the lower jaw for denser (sclerotic) and dissolved (lytic) bone. Both occur in "
     "osteonecrosis, mostly after bisphosphonates, denosumab or radiotherapy. Both have other causes too."
 )
+_SUMMARY_SAYS_WHAT_TO_DO = ("low_bmd_suspected", "no_thinning")
 _ASK_DXA = (
     "Please assess the patient's fracture risk, and consider DXA of the hip and spine unless a recent one "
     "exists. We would be grateful to hear the T-score."
@@ -29,7 +30,7 @@ def render_doctors_letter(letter: Letter) -> bytes:
     title, body = _withdrawal(letter) if letter.withdrawn else _finding(letter)
     parts = [{"text": "Dear colleague,"}, *body, {"signature": letter.confirmed_by or ""}]
     if not letter.withdrawn and (result := letter.subject.result):
-        notes = [result.wordings.limits, f"Decided by: {result.wordings.model}"]
+        notes = [result.wordings.limits, f"Basis of the verdict: {result.diagnosis.model.trained_on}"]
         parts.append({"small_print": [note for note in notes if note]})
     return typeset_letter(letter, size_pt=10, title=title, parts=parts)
 
@@ -50,14 +51,16 @@ def _withdrawal(letter: Letter) -> tuple[str, list[dict[str, Any]]]:
 def _finding(letter: Letter) -> tuple[str, list[dict[str, Any]]]:
     subject, result = letter.subject, letter.subject.result
     if not result:
-        opening = f"We tried to screen this patient's dental image{letter.taken.replace(' on ', ' of ')}."
+        opening = (
+            f"This patient had a dental image taken{letter.taken}, which we tried to screen for bone disease."
+        )
     elif letter.of_scan:
         opening = f"This patient had a dental cone-beam CT scan{letter.taken}. {_SCAN_EXPLAINED}"
     else:
         opening = f"This patient had a panoramic radiograph of the jaws{letter.taken}. {_WIDTH_EXPLAINED}"
     title, request = _purpose(letter)
-    lines = [subject.summary] + ([] if subject.next_step in subject.summary else [subject.next_step])
-    texts = [subject.wordings.clinical_risk, _follow_up(letter), _review(letter)]
+    lines = [subject.summary] + ([] if subject.label in _SUMMARY_SAYS_WHAT_TO_DO else [subject.next_step])
+    texts = [subject.wordings.clinical_risk, _follow_up(letter), _review(letter) if result else None]
     return title, [
         {"text": opening},
         {"verdict": subject.verdict, "tone": subject.wordings.tone, "lines": lines},
@@ -71,15 +74,15 @@ def _purpose(letter: Letter) -> tuple[str, str | None]:
     """The title, and what the doctor is asked to do. Only a result that refers is headed as a referral."""
     result = letter.subject.result
     information = "Result of a jaw bone screening, for your information"
-    if not result or letter.examined:
+    if letter.examined:
         return information, None
-    if result.diagnosis.refer:
+    if result and result.diagnosis.refer:
         if letter.of_scan:
             return "Referral: bone changes in the lower jaw", _ASK_SURGEON
         return "Referral for bone densitometry (DXA)", _ASK_DXA
     if letter.dxa_advised:
-        return "Bone screening: DXA is advised on clinical grounds", _ASK_DXA
-    if letter.follow_up and letter.follow_up.state == "referred":
+        return "Bone screening: DXA is advised by age or weight", _ASK_DXA
+    if letter.referred:
         return "Referral on the dentist's judgement", _ASK_SURGEON if letter.of_scan else _ASK_DXA
     return information, None
 

@@ -75,7 +75,8 @@ def _finding(letter: Letter) -> list[dict[str, Any]]:
         else "no dentist has checked the result yet"
     )
     lines = [meaning]
-    if letter.dxa_advised and not letter.examined:
+    if letter.dxa_advised and subject.label != "low_bmd_suspected":
+        heading += ", but a scan is still advised"
         lines.append(
             "Whatever the X-ray shows, a bone density scan is advised for people of your age or build."
         )
@@ -88,8 +89,8 @@ def _finding(letter: Letter) -> list[dict[str, Any]]:
 
 
 def _steps(letter: Letter) -> list[str]:
-    result, follow_up = letter.subject.result, letter.follow_up
-    referred = bool(result and result.diagnosis.refer) or bool(follow_up and follow_up.state == "referred")
+    result = letter.subject.result
+    referred = letter.referred or bool(result and result.diagnosis.refer)
     undecided = letter.subject.label in ("inconclusive", NOT_MEASURED)
     if letter.examined:
         steps = ["You have already been examined for this. Follow the advice that you got there."]
@@ -101,7 +102,7 @@ def _steps(letter: Letter) -> list[str]:
         steps = ["Ask your dentist whether you need another check."] * undecided
     if letter.of_scan:
         return [*steps, _MEDICINES, _JAW_SIGNS]
-    if not result or (result.kind == "panoramic" and result.clinical_risk.age_guideline is None):
+    if letter.risk.age_guideline is None and not (referred or letter.dxa_advised or letter.examined):
         steps.append(
             f"If you are a woman of {GUIDELINE_AGE} or more, ask your doctor about a bone density scan."
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from PIL import Image
 
+from mandiscan.judging.clinical_risk import clinical_risk
 from mandiscan.reports.identity import spoken_name
 from mandiscan.reports.subject import Subject
 from mandiscan.reports.typesetting import typeset
@@ -17,6 +18,7 @@ from mandiscan.schemas.follow_up import FollowUp
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.profile import Profile
 from mandiscan.schemas.results.findings import NOTICE
+from mandiscan.schemas.results.presentation import ClinicalRisk
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Letter:
     clinic: Profile
     written_at: datetime
     logo_png: bytes | None = None
+    of_scan: bool = False
     sample: bool = False
 
     @cached_property
@@ -55,14 +58,19 @@ class Letter:
         return bool(self.follow_up and self.follow_up.state == "examined")
 
     @property
-    def of_scan(self) -> bool:
-        return bool(self.subject.result and self.subject.result.kind == "cbct")
+    def referred(self) -> bool:
+        """By the dentist, whatever the result says."""
+        return bool(self.follow_up and self.follow_up.state == "referred")
+
+    @property
+    def risk(self) -> ClinicalRisk:
+        """Also of a patient whose radiograph was refused."""
+        return clinical_risk(self.analysis.patient)
 
     @property
     def dxa_advised(self) -> bool:
         """By age and weight, whatever the radiograph shows."""
-        result = self.subject.result
-        return bool(result and result.kind == "panoramic" and result.clinical_risk.dxa_advised)
+        return self.risk.dxa_advised and not (self.of_scan or self.examined)
 
     @property
     def taken(self) -> str:
