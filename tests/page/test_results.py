@@ -122,14 +122,16 @@ def test_a_scale_is_saved_for_the_unit_only_if_it_fits(page, clinic, complaints)
     def enter(**values):
         for label, value in values.items():
             page.get_by_label(label.replace("_", " ")).fill(value)
-        page.get_by_label("Save it for every later image from Acme Phantom").check()
+        page.get_by_label("Save it for every image from Acme Phantom").check()
         page.get_by_role("button", name="Analyse again").click()
 
     page.get_by_role("button", name="Enter the scale").click()
     enter(Magnification="125")
     expect(page.get_by_role("alert")).to_contain_text("Check “magnification”")
     assert "422" in complaints.pop()
-    enter(Detector_pixel_size="1.5", Magnification="1.25")
+    enter(Detector_pixel_size="0,959", Magnification="1.25")
+    expect(page.get_by_role("alert")).to_contain_text("check the decimal point")
+    enter(Detector_pixel_size="0.4")
     expect(page.get_by_text("The scale was not saved")).to_be_visible()
     assert clinic.client().get("/v1/units").json()["items"] == []
 
@@ -140,7 +142,7 @@ def test_a_scale_is_saved_for_the_unit_only_if_it_fits(page, clinic, complaints)
     expect(page.get_by_role("row", name="Acme Phantom")).to_contain_text("magnification 1.25")
     page.get_by_role("button", name="Remove").click()
     page.get_by_role("dialog").get_by_role("button", name="Remove").click()
-    expect(page.get_by_text("No saved units")).to_be_visible()
+    expect(page.get_by_role("row", name="Acme Phantom")).to_contain_text("None saved")
 
 
 def test_a_site_is_moved_by_dragging_or_by_keyboard(page, clinic):
