@@ -11,12 +11,14 @@ from mandiscan.backend.migrations import Step
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import indexing, queue_migration
 from mandiscan.cases import migrations as case_migrations
+from mandiscan.cases.calibration.migrations import defaults_to_units
 
 log = logging.getLogger(__name__)
 
 STEPS = {
     "0001 cases": Step(case_migrations.chains_to_cases),
     "0002 lanes": Step(queue_migration.jobs_to_lanes),
+    "0003 units": Step(defaults_to_units),
     "indexes": Step(indexing.rebuild, indexing.VERSION),  # always the last
 }
 

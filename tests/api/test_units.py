@@ -115,7 +115,8 @@ def test_a_magnification_alone_erases_no_pixel_size(clinic):
 
 
 @pytest.mark.parametrize(
-    "unit", [ACME | {"mm_per_px": 0.959}, {"pixel_spacing_mm": 0.959}, {"size_px": [2900, 1250], "mm_per_px": 0.2}]
+    "unit",
+    [ACME | {"mm_per_px": 0.959}, {"pixel_spacing_mm": 0.959}, {"size_px": [2900, 1250], "mm_per_px": 0.2}],
 )
 def test_a_scale_that_no_panoramic_has_is_not_saved(clinic, unit):
     assert save(clinic, **unit).json()["code"] == "implausible_scale"

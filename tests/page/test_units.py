@@ -1,11 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import open_analysis
 from tests.support.pictures import MM_PER_PX, bare_png
-
-
-def open_analysis(page, analysis):
-    page.goto(f"/#analysis={analysis['id']}")
 
 
 def test_a_marked_length_calibrates_the_unit_and_settles_its_results(page, clinic):

@@ -15,9 +15,10 @@ from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import attempts, report_files
+from mandiscan.cases.calibration import saved_scales
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
-from mandiscan.clinics import models, units
+from mandiscan.clinics import models
 from mandiscan.pacs.hooks import on_change
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Progress
@@ -95,18 +96,20 @@ class Attempt:
     def _examine(self) -> None:
         store, record = self.store, self.record
         samples.supply_file(store, record)
+        offered = saved_scales.offered_to(store, record)
         with ExitStack() as stack:
             with storage_faults():
                 paths = stack.enter_context(store.storage.local_paths([file.name for file in record.files]))
             found = examine(
                 paths,
                 record.options,
-                units=units.for_key(store, record.clinic, record.sender),
+                units=offered,
                 models=partial(models.choose, store, record.clinic),
                 on_header=self._on_header,
                 on_progress=self._on_progress,
             )
         record.result, record.patient, record.study = found.result, found.header.patient, found.header.study
+        saved_scales.conclude(store, record, offered)
         if found.evidence:
             record.evidence = f"evidence-{record.owner}"
             report_files.keep(store, record.id, record.evidence, found.evidence)
@@ -132,7 +135,7 @@ class Attempt:
                 self.lost = not attempts.while_owned(self.store, self.record, renew)
 
     def _end(self, tx: Transaction, history: History, stored: Record) -> None:
-        self._copy(stored, "patient", "study", "result", "error", "evidence")
+        self._copy(stored, "patient", "study", "result", "error", "evidence", "saved_scales")
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]
         for (stage, start), end in zip(self.stage_starts.items(), ends, strict=True):
             metrics.observe(tx, stored.queue, stage, end - start)

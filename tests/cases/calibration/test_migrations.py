@@ -39,8 +39,14 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="module")
 def results():
     known = analyse(bare_png(), mm_per_px=0.12)
-    scale = known.scale.model_copy(update={"detail": "The pixel size at the patient is as saved for the unit."})
-    return {"entered": known, "saved": known.model_copy(update={"scale": scale}), "estimated": analyse(bare_png())}
+    scale = known.scale.model_copy(
+        update={"detail": "The pixel size at the patient is as saved for the unit."}
+    )
+    return {
+        "entered": known,
+        "saved": known.model_copy(update={"scale": scale}),
+        "estimated": analyse(bare_png()),
+    }
 
 
 @pytest.mark.parametrize(("history", "meant"), HISTORIES.values(), ids=HISTORIES)
