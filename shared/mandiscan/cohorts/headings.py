@@ -32,6 +32,8 @@ _SYNONYMS = {
     "subjectid participantid",
     "issuer": "issuerofpatientid patientissuer",
     "file": "filename filepath imagefile imagefilename imagepath imagename",
+    "mask": "maskfile maskpath maskfilename segmentation labelmap",
+    "mask_value": "masklabel labelvalue segment segmentnumber",
     "sex": "gender",
     "dxa_date": "dexadate dateofdxa dateofdexa scandate dateofscan examdate examinationdate",
     "birth_date": "dateofbirth dob born",

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from pydantic import ValidationError
@@ -25,6 +26,7 @@ from mandiscan.schemas.options import Kind, Options
 
 LINE_FEATURES = (*cbct.PAPER_FEATURES, *cbct.CONTEXT_FEATURES)
 REGION_COLUMNS = ("x_mm", "y_mm", "z_mm", "radius_mm")
+MASK_COLUMNS = ("mask", "mask_value")
 # Names bear on no measurement, and the cohort makes its own model.
 _OPTIONS = set(Options.model_fields) - {"patient_id", "patient_name", "reference", "model"}
 _KNOWN = (
@@ -36,8 +38,11 @@ _KNOWN = (
     *T_COLUMNS,
     *LINE_FEATURES,
     *REGION_COLUMNS,
+    *MASK_COLUMNS,
 )
-_REGION_WORD = re.compile(r"(?i)(?<![a-z])([xyz]|radius|diameter|centre|center)(?![a-z-])")
+_REGION_WORD = re.compile(
+    r"(?i)(?<![a-z])([xyz]|masks?|segmentation|radius|diameter|centre|center)(?![a-z-])"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,8 @@ class Entry:
     options: Options | None = None
     centre_mm: tuple[float, ...] = (0, 0, 0)  # of a labelled sphere, in DICOM patient coordinates
     radius_mm: float = math.inf
+    mask: Path | None = None  # instead of a sphere
+    mask_value: int | None = None
 
 
 @dataclass(frozen=True)
@@ -95,8 +102,11 @@ def read_listing(source: Path | bytes, positive_class: PositiveClass) -> Listing
             if gives_features and ("file" not in cells or set(names) - {MCI_SCORE} <= set(cells)):
                 entries.append(Entry(row, *patient, group, tuple(_feature(cells, name) for name in names)))
             else:
-                file, region = _file(folder, cells.get("file")), _region(cells) if kind == "cbct" else ()
-                entries.append(Entry(row, *patient, group, (), file, _options(cells, kind), *region))
+                file, region = (
+                    _file(folder, cells.get("file")),
+                    _region(folder, cells) if kind == "cbct" else {},
+                )
+                entries.append(Entry(row, *patient, group, (), file, _options(cells, kind), **region))
         except ValueError as error:
             faults.append(f"Row {row}: {error}.")
     if faults:
@@ -117,7 +127,9 @@ def _notes(table: Table, partial: list[int], entries: list[Entry]) -> list[str]:
     if young := [each.row for each in entries if each.options and (each.options.age or YOUNGEST) < YOUNGEST]:
         notes.append(f"Under {YOUNGEST}, an age that gets no verdict in use: {some_rows(young)}.")
     diseased = (classes.SCLEROTIC, classes.NECROTIC)
-    if whole := [e.row for e in entries if e.file and e.group in diseased and math.isinf(e.radius_mm)]:
+    if whole := [
+        e.row for e in entries if e.file and e.group in diseased and math.isinf(e.radius_mm) and not e.mask
+    ]:
         notes.append(f"With no region, the whole jaw counts as diseased: {some_rows(whole)}.")
     return notes
 
@@ -131,7 +143,9 @@ def _kind(columns: Collection[str], rows: list[tuple[int, dict[str, str]]]) -> K
     groups = [(classes.bone_group(label), count) for label, count in labels.items()]
     of_bone = sum(count for group, count in groups if group not in (None, classes.HEALTHY))
     other = sum(count for group, count in groups if group is None)
-    scan_columns = "radius_mm" in columns or set(cbct.PAPER_FEATURES) <= set(columns)
+    scan_columns = (
+        "radius_mm" in columns or "mask_value" in columns or set(cbct.PAPER_FEATURES) <= set(columns)
+    )
     return "cbct" if scan_columns or stated["cbct"] > len(rows) / 2 or of_bone > other else "panoramic"
 
 
@@ -142,8 +156,8 @@ def _check_scan_columns(table: Table) -> None:
         )
     # Passed over, such columns would leave each lesion's label on the whole jaw.
     misnamed = [heading for heading in table.ignored if _REGION_WORD.search(heading)]
-    if misnamed and "file" in table.columns and "radius_mm" not in table.columns:
-        detail = f"Column {quoted(misnamed[0])}: a region's columns are {', '.join(REGION_COLUMNS)}."
+    if misnamed and "file" in table.columns and not {"radius_mm", "mask"} & set(table.columns):
+        detail = f"Column {quoted(misnamed[0])}: a region's columns are {', '.join(REGION_COLUMNS)}, or mask."
         raise Refusal(ErrorCode.COHORT_INVALID, detail)
 
 
@@ -188,13 +202,24 @@ def _file(folder: Path, name: str | None) -> Path:
     raise ValueError(f"there is no file {quoted(name)} (paths start from the table's folder)")
 
 
-def _region(cells: dict[str, str]) -> tuple[tuple[float, ...], float] | tuple[()]:
-    if not any(column in cells for column in REGION_COLUMNS):
-        return ()
+def _region(folder: Path, cells: dict[str, str]) -> dict[str, Any]:
+    """The fields of an `Entry` that say which part of the jaw it labels."""
+    has_sphere = any(column in cells for column in REGION_COLUMNS)
+    if "mask" in cells:
+        if has_sphere:
+            raise ValueError("it has a mask and a sphere. Give one of them")
+        value = number(cells, "mask_value") if "mask_value" in cells else None
+        if value is not None and (value < 1 or value % 1):
+            raise ValueError("mask_value must be a whole number above 0")
+        return {"mask": _file(folder, cells["mask"]), "mask_value": value and int(value)}
+    if "mask_value" in cells:
+        raise ValueError("mask is empty, though there is a mask_value")
+    if not has_sphere:
+        return {}
     *centre_mm, radius_mm = (number(cells, column) for column in REGION_COLUMNS)
     if radius_mm <= 0:
         raise ValueError("radius_mm must be above 0")
-    return tuple(centre_mm), radius_mm
+    return {"centre_mm": tuple(centre_mm), "radius_mm": radius_mm}
 
 
 def _options(cells: dict[str, str], kind: Kind) -> Options:

@@ -2,14 +2,17 @@
 
 import traceback
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mandiscan.classifiers.scorer import Floats
+from mandiscan.classifiers.scorer import Flags, Floats
+from mandiscan.cohorts import classes
 from mandiscan.cohorts.cohort import Unmeasured
 from mandiscan.cohorts.listing import Entry, Listing
 from mandiscan.cohorts.table import some_rows
@@ -20,6 +23,11 @@ from mandiscan.schemas.options import Options
 
 _OF_THE_PATIENT = dict.fromkeys(("age", "sex", "antiresorptive"))  # these change no measurement
 _CRASHED = Refusal(ErrorCode.WORKER_LOST, "Measuring this file crashed or ran out of memory.")
+_LESIONS = (classes.SCLEROTIC, classes.NECROTIC)
+_MOST_OF_A_JAW = 0.8  # of its lines
+_WHOLE_JAW = Refusal(
+    ErrorCode.COHORT_INVALID, "The mask covers the whole jaw. If all of it is diseased, give its mask_value."
+)
 
 
 class Job(NamedTuple):
@@ -117,11 +125,16 @@ def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Fl
         return [measured] * len(entries)
     if measured.lines_mm is None:
         return [measured.features] * len(entries)
+    shares: dict[int, Floats | Refusal] = {}
+    regions = []
+    for entry, region in zip(entries, _regions(entries, *measured.lines_mm), strict=True):
+        if isinstance(region, Refusal):
+            shares[entry.row] = region
+        else:
+            regions.append((entry, *region))
     # Where regions overlap the smaller wins, so a row for the whole jaw gets what the others leave.
     taken = defaultdict[str, NDArray[np.bool_]](lambda: np.zeros(len(measured.features), dtype=bool))
-    shares: dict[int, Floats | Refusal] = {}
-    for entry in sorted(entries, key=lambda entry: (entry.radius_mm, entry.centre_mm, entry.group)):
-        inside = _distances_mm(entry.centre_mm, *measured.lines_mm) <= entry.radius_mm
+    for entry, inside, _ in sorted(regions, key=lambda each: (each[2], each[0].centre_mm, each[0].group)):
         own = inside & ~taken[entry.patient]
         taken[entry.patient] |= inside
         if own.any():
@@ -131,11 +144,31 @@ def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Fl
                 ErrorCode.REGION_COVERED, "Other rows already label all of this region."
             )
         else:
-            detail = (
-                "The region holds none of the jaw that was examined. Are these patient coordinates in mm?"
-            )
+            detail = "The region holds none of the examined jaw. Is it in this scan's patient coordinates?"
             shares[entry.row] = Refusal(ErrorCode.REGION_OUTSIDE_JAW, detail)
     return [shares[entry.row] for entry in entries]
+
+
+def _regions(
+    entries: list[Entry], middles_mm: Floats, halves_mm: Floats
+) -> Iterator[tuple[Flags, float] | Refusal]:
+    """For each entry, the lines that it labels and its radius in mm."""
+    from mandiscan.cohorts import masks
+
+    read_mask = lru_cache(1)(masks.read_mask)
+    for entry in entries:
+        if entry.mask is None:
+            yield _distances_mm(entry.centre_mm, middles_mm, halves_mm) <= entry.radius_mm, entry.radius_mm
+            continue
+        try:
+            inside, radius_mm = masks.lines_through(
+                read_mask(entry.mask), entry.mask_value, middles_mm, halves_mm
+            )
+        except Refusal as refusal:
+            yield refusal
+            continue
+        is_whole_jaw = entry.mask_value is None and entry.group in _LESIONS and inside.mean() > _MOST_OF_A_JAW
+        yield _WHOLE_JAW if is_whole_jaw else (inside, radius_mm)
 
 
 def _distances_mm(point_mm: tuple[float, ...], middles_mm: Floats, halves_mm: Floats) -> Floats:

@@ -32,8 +32,6 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
         limits.enforce(math.prod(shape) * layout.dtype.itemsize, limits.MAX_BYTES, "bytes, unpacked")
         to_patient_mm = _checked(layout.to_patient_mm)[:, [2, 1, 0, 3]]
         order = axes.axial_order(to_patient_mm, shape)
-        if min(order.shape[1:]) < axes.MIN_REFORMAT_SLICES and order.shape[0] > min(order.shape):
-            raise axes.not_axial()
         native = layout.dtype.newbyteorder("=")
         fits = native in (np.uint8, np.int16, np.uint16)
         voxels, as_stored = order.allocate(native if fits else np.uint16)
@@ -57,6 +55,9 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
 
 def read_scan_file(file: File, on_progress: Callable[[float], None]) -> Volume:
     volume = read_volume_file(file, on_progress)
+    slices, *in_plane = volume.voxels.shape
+    if min(in_plane) < min(slices, axes.MIN_REFORMAT_SLICES):
+        raise axes.not_axial()
     sample = volume.voxels[tuple(slice(None, None, -(-n // _SAMPLED_PER_AXIS)) for n in volume.voxels.shape)]
     if len(np.unique(sample)) < _MIN_GREY_LEVELS:
         raise labels_only()
