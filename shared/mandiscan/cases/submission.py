@@ -89,14 +89,14 @@ def enqueue(tx: Transaction, record: Record, actor: str) -> None:
         raise Refusal(
             ErrorCode.MODEL_NOT_FOUND, "The clinic has no model of that name. GET /v1/models lists them."
         )
-    record.queue = _likely_kind(record.files, record.options)
+    record.queue = _first_queue(record.files, record.options)
     queues.enqueue(tx, record.job)
     audit.add(tx, record.clinic, actor, "submitted", record.id)
 
 
-def _likely_kind(files: Sequence[StoredFile], options: Options) -> Queue:
-    """A guess made without decoding. It picks the queue and has no bearing on the result."""
+def _first_queue(files: Sequence[StoredFile], options: Options) -> Queue:
+    """By bulk alone. Only the reader says what the files are: its worker passes a small scan on."""
     if options.kind != "auto":
         return options.kind
-    scan = len(files) > 1 or any(file.archive or file.size > LARGEST_PANORAMIC_BYTES for file in files)
-    return "cbct" if scan else "panoramic"
+    is_bulky = len(files) > 1 or any(file.archive or file.size > LARGEST_PANORAMIC_BYTES for file in files)
+    return "cbct" if is_bulky else "panoramic"

@@ -22,6 +22,7 @@ from mandiscan.schemas.errors import Refusal
 
 def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -> Volume:
     """`slices` are of one size and orientation, and those of one file are together."""
+    on_progress(0)
     limits.enforce(len(slices), limits.MAX_SLICES, "slices")
     first = slices[0].instance
     grid = grid_of(slices)

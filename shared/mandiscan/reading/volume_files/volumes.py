@@ -54,6 +54,7 @@ def read_volume_file(file: File, on_progress: Callable[[float], None] = lambda s
 
 
 def read_scan_file(file: File, on_progress: Callable[[float], None]) -> Volume:
+    on_progress(0)
     volume = read_volume_file(file, on_progress)
     slices, *in_plane = volume.voxels.shape
     if min(in_plane) < min(slices, axes.MIN_REFORMAT_SLICES):
