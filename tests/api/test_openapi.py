@@ -59,7 +59,9 @@ def test_every_route_but_the_destinations(clinic, tmp_path):
     generate_requests(clinic, tmp_path, "--exclude-path-regex", DESTINATIONS, config=config)
 
     reruns = [
-        item for item in clinic.client().get("/v1/analyses?limit=200").json()["items"] if item["rerun_of"]
+        item
+        for item in clinic.client().get("/v1/analyses?current=all&limit=200").json()["items"]
+        if item["rerun_of"]
     ]
     assert reruns, "no generated request reached the analysis"
     assert "internal_error" not in [(clinic.ended(item["id"])["error"] or {}).get("code") for item in reruns]

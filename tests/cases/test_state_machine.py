@@ -195,10 +195,8 @@ class Clinic(RuleBasedStateMachine):
         """The indexes that were kept up step by step are those that a rebuild makes."""
 
         def indexes():
-            redis = self.store.redis
-            return redis.zrange(keyspace.search_index(self.name), 0, -1), redis.hgetall(
-                keyspace.summaries(self.name)
-            )
+            rows = sorted(row.tobytes() for row in summaries.read_all(self.store, self.name))
+            return self.store.redis.zrange(keyspace.search_index(self.name), 0, -1), rows
 
         kept = indexes()
         list(indexing.rebuild(self.store))

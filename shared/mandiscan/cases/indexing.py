@@ -12,6 +12,8 @@ from mandiscan.cases.records import CaseRecord
 
 # Raise this with any change to `search.terms` or to `summaries.ROW`. The next start then rebuilds both.
 VERSION = 3
+# The client would take longer over each of so many arguments than Redis takes to index it.
+_ADD_ALL = "for entry in string.gmatch(ARGV[1], '%S+') do redis.call('ZADD', KEYS[1], 0, entry) end"
 
 
 def rebuild(store: Store) -> Iterator[None]:
@@ -29,10 +31,11 @@ def _index(case_keys: list[str], tx: Transaction) -> None:
     found = map(CaseRecord.model_validate_json, records.read_stored(tx.store, case_keys))
     cases = {case.id: case for case in found}
     entries: dict[str, list[str]] = defaultdict(list)
-    for record in records.read_many(tx.store, [id for case in cases.values() for id in case.revision_ids]):
+    keys = [keyspace.analysis(id) for case in cases.values() for id in case.revision_ids]
+    for record in map(records.decode, records.read_stored(tx.store, keys)):
         case = cases[record.case_id]
         entries[case.clinic] += [term + record.id for term in search.terms(record, case)]
         if record.current:
             summaries.write(tx, case, record)
     for clinic, added in entries.items():
-        tx.write.zadd(keyspace.search_index(clinic), dict.fromkeys(added, 0))
+        tx.write.eval(_ADD_ALL, 1, keyspace.search_index(clinic), " ".join(added))

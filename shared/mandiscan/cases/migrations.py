@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from mandiscan.backend import keyspace, migrations
@@ -23,7 +24,16 @@ from mandiscan.schemas.header import Patient
 from mandiscan.schemas.units import unit_of
 
 Fields = dict[str, Any]
-LINKS = ("rerun_of", "supersedes", "superseded_by")
+
+
+class _Links(BaseModel):
+    """Reading only these is much quicker than reading the record."""
+
+    version: int
+    id: str
+    rerun_of: str | None
+    supersedes: str | None
+    superseded_by: str | None
 
 
 def chains_to_cases(store: Store) -> Iterator[None]:
@@ -31,20 +41,17 @@ def chains_to_cases(store: Store) -> Iterator[None]:
     ids: set[str] = set()
     linked: dict[str, set[str]] = defaultdict(set)  # also through records that have been deleted
     for keys in migrations.keys_like(store, keyspace.analysis("*")):
-        for old in _read_old(store, keys):
-            ids.add(old["id"])
-            for other in filter(None, (old[name] for name in LINKS)):
-                linked[old["id"]].add(other)
-                linked[other].add(old["id"])
+        for stored in records.read_stored(store, keys):
+            old = _Links.model_validate_json(zlib.decompress(stored))
+            if old.version == 1:
+                ids.add(old.id)
+                for other in filter(None, (old.rerun_of, old.supersedes, old.superseded_by)):
+                    linked[old.id].add(other)
+                    linked[other].add(old.id)
         yield
     for chains in migrations.batches(_chains(ids, linked)):
         transact(store, partial(_convert, chains))
         yield
-
-
-def _read_old(store: Store, keys: list[str]) -> list[Fields]:
-    found = (from_json(zlib.decompress(stored)) for stored in records.read_stored(store, keys))
-    return [fields for fields in found if fields["version"] == 1]
 
 
 def _chains(ids: set[str], linked: dict[str, set[str]]) -> Iterator[set[str]]:
@@ -62,10 +69,14 @@ def _chains(ids: set[str], linked: dict[str, set[str]]) -> Iterator[set[str]]:
 def _convert(chains: list[set[str]], tx: Transaction) -> None:
     keys = [keyspace.analysis(id) for chain in chains for id in chain]
     tx.watch(*keys)
-    found = {old["id"]: old for old in _read_old(tx.store, keys)}
-    for chain in chains:
-        if chain <= found.keys():  # or another process has converted it
-            history = _history({id: found[id] for id in chain})
+    if len(found := records.read_stored(tx.store, keys)) < len(keys):
+        return  # another process has finished, and one has been deleted since
+    stored = dict(zip(keys, found, strict=True))
+    for ids in chains:
+        # One chain at a time: a batch of parsed results would keep the garbage collector busy.
+        chain = {id: from_json(zlib.decompress(stored[keyspace.analysis(id)])) for id in ids}
+        if all(old["version"] == 1 for old in chain.values()):  # or another process has converted it
+            history = _history(chain)
             tx.write.set(keyspace.case(history.case.id), history.case.model_dump_json())
             for record in history.revisions:
                 tx.write.set(keyspace.analysis(record.id), records.encode(record.model_dump_json()))
@@ -101,11 +112,17 @@ def _overtaken_by(old: Fields, chain: dict[str, Fields]) -> Fields | None:
 
 
 def _place(old: Fields, chain: dict[str, Fields]) -> tuple[datetime, bool, str]:
-    """Images took their place as they arrived, and a re-analysis when it ended with a result."""
+    """Images took their place as they arrived, and a re-analysis when it ended with a result.
+
+    One with no result follows what it was made from, so that it cannot come to undo a later change.
+    """
+    id = old["id"]
+    while not old["result"] and old["rerun_of"] in chain:
+        old = chain[old["rerun_of"]]
     if later := _overtaken_by(old, chain):
-        return datetime.fromisoformat(later["created_at"]), False, old["id"]
+        return datetime.fromisoformat(later["created_at"]), False, id
     took_over = old["source"] == "rerun" and old["result"]
-    return datetime.fromisoformat(old["ended_at" if took_over else "created_at"]), True, old["id"]
+    return datetime.fromisoformat(old["ended_at" if took_over else "created_at"]), True, id
 
 
 def _record(old: Fields, case_id: str, chain: dict[str, Fields]) -> Record:
