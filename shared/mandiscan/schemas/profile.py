@@ -24,4 +24,6 @@ class Profile(BaseModel):
 
 
 class SavedProfile(Profile):
-    has_logo: bool = Field(False, description="Ignored in a request: the logo has routes of its own.")
+    has_logo: bool = Field(
+        False, strict=True, description="Ignored in a request: the logo has routes of its own."
+    )
