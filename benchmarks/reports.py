@@ -19,7 +19,6 @@ from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reports import cbct_overlay, panoramic_overlay
 from mandiscan.reports.dicom import wrapped
-from mandiscan.reports.dicom.sources import source_headers
 from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
 from mandiscan.reports.subject import Subject
@@ -35,17 +34,14 @@ def renderers(path):
             return cbct_overlay.draw_overlay(seen.evidence, seen.result)
         return panoramic_overlay.draw_overlay(seen.image, seen.result)
 
-    def sources():
-        return source_headers([path], seen.header.study.series_uid)
-
     png = overlay()
     pdf = render_pdf(subject, png)
     return {
         "overlay.png": overlay,
         "report.pdf, given the overlay": lambda: render_pdf(subject, png),
-        "sr.dcm": lambda: render_sr(subject, sources()),
-        "overlay.dcm, given the overlay": lambda: wrapped.render_secondary_capture(subject, sources(), png),
-        "report.dcm, given the PDF": lambda: wrapped.render_encapsulated_pdf(subject, sources(), pdf),
+        "sr.dcm": lambda: render_sr(subject),
+        "overlay.dcm, given the overlay": lambda: wrapped.render_secondary_capture(subject, png),
+        "report.dcm, given the PDF": lambda: wrapped.render_encapsulated_pdf(subject, pdf),
     }
 
 

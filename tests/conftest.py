@@ -10,4 +10,4 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.outside", "tests.support.service"]
+pytest_plugins = ["tests.support.outside", "tests.support.health_record", "tests.support.service"]

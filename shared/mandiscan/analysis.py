@@ -85,7 +85,9 @@ def examine_image(
         from mandiscan.panoramic.pipeline import measure_radiograph
 
         findings, evidence = measure_radiograph(image, options, units), None
-    return Examination(judge(findings, header.patient, chosen, header.sources), header, image, evidence)
+    return Examination(
+        judge(findings, header.patient, chosen, header.origin.sources), header, image, evidence
+    )
 
 
 def analyse(source: "AnySource | Sequence[AnySource]", /, **options: Any) -> Result:

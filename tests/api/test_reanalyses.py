@@ -2,10 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mandiscan.cases import retention
 from mandiscan.cases.corrections import changed_options
 from mandiscan.schemas.options import Options
+from tests.support.instances import parse
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
-from tests.support.service import PATIENCE_S
+from tests.support.service import PATIENCE_S, panoramic_dicom, scan_files
 
 
 def again(clinic, analysis, role="admin", **changes):
@@ -169,3 +171,51 @@ def test_what_is_stated_always_takes_effect(first, stated):
         assert changed.mm_per_px == stated.mm_per_px
     if stated.site_left:
         assert changed.roi_left == stated.roi_left
+
+
+MEASURED = ("scale", "mcw", "sides", "features")
+
+
+def test_a_changed_age_is_judged_again_after_the_images_have_expired(clinic):
+    first = clinic.analyse(panoramic_dicom(2, 7, 0.16))
+    retention._expire(clinic.store, first["id"])
+
+    young = again(clinic, first, age=30, weight_kg=50).json()
+    assert (young["current"], young["result"]["diagnosis"]["label"]) == (True, "not_applicable")
+    assert [young["result"][name] for name in MEASURED] == [first["result"][name] for name in MEASURED]
+
+    as_in_header = again(clinic, young, age=None, weight_kg=None).json()
+    assert (as_in_header["patient"], as_in_header["result"]) == (first["patient"], first["result"])
+    report = parse(clinic.client().get(f"/v1/analyses/{as_in_header['id']}/sr.dcm").content)
+    (source,) = (
+        report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+    )
+    assert [source.ReferencedSOPInstanceUID] == first["result"]["provenance"]["sources"][0]["instance_uids"]
+
+    by_svm = again(clinic, as_in_header, model="hac-svm-simulated").json()
+    assert by_svm["result"]["diagnosis"]["model"]["score"] > 0.5
+    assert "hac-svm-simulated.json" in by_svm["result"]["provenance"]["weights"]
+    assert again(clinic, by_svm, magnification=1.3).json()["code"] == "images_expired"
+
+
+def test_a_corrected_name_does_not_bring_in_the_model_activated_since(clinic):
+    first = clinic.analyse(bare_png(), mm_per_px=MM_PER_PX)
+    clinic.client().post("/v1/models/hac-svm-simulated/activate").raise_for_status()
+
+    renamed = again(clinic, first, patient_name="Right").json()
+
+    assert renamed["result"] == first["result"]
+    assert again(clinic, renamed).json()["result"]["diagnosis"]["model"]["name"] == "hac-svm-simulated"
+
+
+def test_a_scan_that_is_judged_again_keeps_its_pictures(clinic):
+    first = clinic.analyse(*scan_files())
+
+    second = again(clinic, first, antiresorptive=True).json()
+
+    assert second["result"]["warnings"][-1]["code"] == "antiresorptive"
+    overlays = [
+        clinic.client().get(f"/v1/analyses/{one['id']}/overlay.png").content for one in (first, second)
+    ]
+    assert overlays[0] == overlays[1]
+    assert overlays[0].startswith(b"\x89PNG")

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mandiscan.reading import read
+from mandiscan.reading import read, read_header
 from mandiscan.reading.images import Radiograph
-from mandiscan.reports.dicom.sources import source_headers
 from mandiscan.schemas.options import Options
 from tests.support import forms, scans
 from tests.support.forms import changed, refusal
@@ -122,9 +121,10 @@ def test_kind_picks_the_panoramic_beside_a_scan():
 
 def test_the_headers_of_what_was_analysed():
     upload = FORMS["with_a_scout"](small())
-    headers = source_headers(upload + upload[-1:], read(upload).header.study.series_uid)
-    assert [dataset.InstanceNumber for dataset in headers] == list(range(1, 37))
-    assert source_headers([forms.built("png")], read(upload).header.study.series_uid) == []
+    (series,) = read_header(upload + upload[-1:], Options()).origin.sources
+    assert [series] == read(upload).header.origin.sources
+    assert (len(series.instance_uids), series.sop_class_uid) == (36, "1.2.840.10008.5.1.4.1.1.2")
+    assert read_header([forms.built("png")], Options()).origin.sources == []
 
 
 def moved(offset_mm):

@@ -1,5 +1,6 @@
 import io
 from collections import defaultdict
+from dataclasses import replace
 
 import cv2
 import highdicom
@@ -9,7 +10,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from mandiscan.reports.dicom.sr import SCHEME, render_sr, sr_class
+from mandiscan.reading.dicom.origin import header_with_origin
+from mandiscan.reports.dicom.sr import SCHEME, render_sr
 from mandiscan.reports.dicom.wrapped import render_encapsulated_pdf, render_secondary_capture
 from mandiscan.reports.pdf import render_pdf
 from tests.support.instances import as_bytes, blank_slices, check_valid, panoramic, parse
@@ -18,12 +20,27 @@ from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subje
 JAPANESE = "Yamada^Tarou=山田^太郎=やまだ^たろう"
 
 
+def of(about, sources):
+    """The subject, as if its result had come from these instances."""
+    if not sources:
+        return about
+    header = header_with_origin(sources[0], sources)
+    stated = about.header.patient.model_dump(exclude_none=True)
+    header.patient = header.patient.model_copy(update=stated)
+    return replace(about, header=header)
+
+
 def all_objects(about, sources):
+    about = of(about, sources)
     return [
-        render_sr(about, sources),
-        render_secondary_capture(about, sources, OVERLAY),
-        render_encapsulated_pdf(about, sources, render_pdf(about, OVERLAY)),
+        render_sr(about),
+        render_secondary_capture(about, OVERLAY),
+        render_encapsulated_pdf(about, render_pdf(about, OVERLAY)),
     ]
+
+
+def sr_of(about, sources):
+    return render_sr(of(about, sources))
 
 
 def bare():
@@ -82,7 +99,7 @@ def test_names_survive_the_change_of_character_set(character_set, name):
 
 
 def test_another_program_reads_the_widths_and_the_verdict():
-    report = highdicom.sr.srread(io.BytesIO(render_sr(subject(panoramic_result()), [panoramic()])))
+    report = highdicom.sr.srread(io.BytesIO(sr_of(subject(panoramic_result()), [panoramic()])))
     assert report.VerificationFlag == "UNVERIFIED"
     assert report.ContentTemplateSequence[0].TemplateIdentifier == "1500"
     overall, right = report.content.get_image_measurement_groups()
@@ -98,7 +115,7 @@ def test_another_program_reads_the_widths_and_the_verdict():
 
 def test_a_region_has_its_type_side_and_place(tmp_path):
     sources = blank_slices(2, FrameOfReferenceUID=generate_uid())
-    text = check_valid(render_sr(subject(scan_result(1)), sources), tmp_path)
+    text = check_valid(sr_of(subject(scan_result(1)), sources), tmp_path)
     for expected in ("Sclerotic region", '"Left"', "POINT,", "18.2", "Model: cutoffs"):
         assert expected in text
 
@@ -113,7 +130,7 @@ def test_standard_codes_are_those_of_the_standard():
     known |= {("C0034375", "UMLS"), ("en-US", "RFC5646"), ("%", "UCUM")}
     used = set()
     for result in (panoramic_result(), scan_result(), None):
-        parse(render_sr(subject(result), [panoramic()])).walk(
+        parse(sr_of(subject(result), [panoramic()])).walk(
             lambda item, _: used.add((item.get("CodeValue"), item.get("CodingSchemeDesignator")))
         )
     assert {code for code in used if code[0] and code[1] != SCHEME} - known == set()
@@ -121,11 +138,8 @@ def test_standard_codes_are_those_of_the_standard():
 
 def test_a_replacement_names_the_report_that_it_replaces_by_its_own_class():
     sources = blank_slices(2, FrameOfReferenceUID=generate_uid())
-    first = parse(render_sr(subject(scan_result(1), id="a0"), sources))
-    earlier_class = sr_class(scan_result(1), sources[0].FrameOfReferenceUID)
-    second = parse(
-        render_sr(subject(scan_result(0), supersedes="a0", superseded_sr_class=earlier_class), sources)
-    )
+    first = parse(sr_of(subject(scan_result(1), id="a0"), sources))
+    second = parse(sr_of(subject(scan_result(0), supersedes="a0", superseded_result=scan_result(1)), sources))
     (series,) = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
     assert series.SeriesInstanceUID == first.SeriesInstanceUID != second.SeriesInstanceUID
     assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == first.SOPInstanceUID
@@ -135,7 +149,7 @@ def test_a_replacement_names_the_report_that_it_replaces_by_its_own_class():
 def test_no_code_has_two_meanings():
     meanings = defaultdict(set)
     for result in (panoramic_result(), scan_result(mcw={"mm": 3, "interval_mm": (2.7, 3.3)})):
-        parse(render_sr(subject(result), [])).walk(
+        parse(sr_of(subject(result), [])).walk(
             lambda item, _: meanings[item.get("CodeValue")].add(item.get("CodeMeaning"))
         )
     assert {code: each for code, each in meanings.items() if code and len(each) > 1} == {}

@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from celery.exceptions import SoftTimeLimitExceeded
 from redis import RedisError
@@ -14,17 +16,21 @@ from mandiscan.backend import metrics
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import attempts, report_files
+from mandiscan.cases import attempts, corrections, records, report_files, subjects
 from mandiscan.cases.calibration import saved_scales
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
+from mandiscan.classifiers.model import Model
 from mandiscan.clinics import models
+from mandiscan.judging.judge import judge_again
 from mandiscan.pacs.hooks import on_change
+from mandiscan.reading import read_header
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Progress
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
+from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan_worker import samples
 
@@ -81,7 +87,11 @@ class Attempt:
 
     def _outcome(self) -> attempts.Action:
         try:
-            self._examine()
+            basis = records.read(self.store, self.record.rerun_of) if self.record.rerun_of else None
+            if basis and corrections.needs_only_judging(self.record, basis):
+                self._judge_again(basis)
+            else:
+                self._examine()
         except WrongQueue:
             self.record.queue = "cbct"
             return self._give_back
@@ -95,11 +105,10 @@ class Attempt:
 
     def _examine(self) -> None:
         store, record = self.store, self.record
+        corrections.check_images_kept(record)
         samples.supply_file(store, record)
         offered = saved_scales.offered_to(store, record)
-        with ExitStack() as stack:
-            with storage_faults():
-                paths = stack.enter_context(store.storage.local_paths([file.name for file in record.files]))
+        with self._paths() as paths:
             found = examine(
                 paths,
                 record.options,
@@ -110,12 +119,47 @@ class Attempt:
             )
         record.result, record.patient, record.study = found.result, found.header.patient, found.header.study
         saved_scales.conclude(store, record, offered)
-        if found.evidence:
-            record.evidence = f"evidence-{record.owner}"
-            report_files.keep(store, record.id, record.evidence, found.evidence)
+        self._keep_evidence(found.evidence)
+
+    def _judge_again(self, basis: Record) -> None:
+        store, record = self.store, self.record
+        assert basis.result
+        if record.origin is None and record.images_kept:  # 0.1.0 stored none
+            with self._paths() as paths:
+                header = read_header(paths, record.options).overridden_by(record.options)
+            record.patient, record.origin = header.patient, header.origin
+        model = self._model_after(basis, basis.result) if basis.result.kind == "panoramic" else None
+        record.result, record.saved_scales = (
+            judge_again(basis.result, record.patient, model),
+            basis.saved_scales,
+        )
+        if basis.evidence and record.images_kept:
+            self._keep_evidence(report_files.stored(store, basis.id, basis.evidence))
+
+    def _model_after(self, basis: Record, result: Result) -> Model | None:
+        """A corrected name must not bring in the model that the clinic has activated since."""
+        store, record = self.store, self.record
+        name, before = record.options.model, result.diagnosis.model.name
+        if not (name or basis.options.model) and models.exists(store, record.clinic, before):
+            name = before
+        return models.choose(store, record.clinic, result.kind, name)
+
+    @contextmanager
+    def _paths(self) -> Iterator[list[Path]]:
+        with ExitStack() as stack:
+            with storage_faults():
+                names = [file.name for file in self.record.files]
+                paths = stack.enter_context(self.store.storage.local_paths(names))
+            yield paths
+
+    def _keep_evidence(self, evidence: bytes | None) -> None:
+        if evidence:
+            self.record.evidence = f"evidence-{self.record.owner}"
+            report_files.keep(self.store, self.record.id, self.record.evidence, evidence)
 
     def _on_header(self, header: Header) -> None:
         self.record.patient, self.record.study = header.patient, header.study
+        self.record.origin = header.origin
         if header.study.modality == "CT" and self.record.queue != "cbct":
             raise WrongQueue
 
@@ -136,6 +180,8 @@ class Attempt:
 
     def _end(self, tx: Transaction, history: History, stored: Record) -> None:
         self._copy(stored, "patient", "study", "result", "error", "evidence", "saved_scales")
+        if self.record.origin:
+            subjects.keep_origin(stored, self.record.origin)
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]
         for (stage, start), end in zip(self.stage_starts.items(), ends, strict=True):
             metrics.observe(tx, stored.queue, stage, end - start)

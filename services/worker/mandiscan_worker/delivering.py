@@ -11,10 +11,12 @@ from mandiscan.cases import records, report_files, views
 from mandiscan.cases.records import CaseRecord, Record
 from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs import deliveries
-from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
+from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Fhir, Hl7, Stow, Webhook
 from mandiscan.runtime.logs import fields
+from mandiscan.schemas.analysis import Delivery
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan_worker.record_keeping import NoPatientId, update_record
 from mandiscan_worker.transports import call_webhook, store_by_dimse, store_by_stow
 
 log = logging.getLogger(__name__)
@@ -40,7 +42,10 @@ def deliver(store: Store, key: str) -> float | None:
     if not error:
         started = time.monotonic()
         try:
-            _send(store, case, record, destination, delivery.sent, sent.append)
+            _send(store, case, record, destination, delivery, sent.append)
+        except NoPatientId:
+            deliveries.withdraw(store, id, name, "A health record needs the patient's ID, and there is none.")
+            return None
         except AttemptFailed as failure:
             error = str(failure)
             log.warning("delivery failed", extra=fields(analysis=id, destination=name, reason=error))
@@ -55,17 +60,20 @@ def _send(
     case: CaseRecord,
     record: Record,
     destination: Destination,
-    done: list[str],
+    delivery: Delivery,
     on_sent: Callable[[str], None],
 ) -> None:
     if isinstance(destination, Webhook):
         body = views.analysis_of(record, case).model_dump_json(exclude={"deliveries"})
         call_webhook(store.settings, record.clinic, destination, body.encode())
         return
+    if isinstance(destination, Hl7 | Fhir):
+        update_record(store, record, delivery.destination, destination, on_sent)
+        return
     refused = None
     for report in dict.fromkeys(destination.reports):
         try:
-            if report not in done and _file(store, record, destination, report):
+            if report not in delivery.sent and _file(store, record, destination, report):
                 on_sent(report)
         except Unreachable:
             raise

@@ -1,18 +1,13 @@
 """The PDF and the DICOM reports of a stored analysis."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pydicom import Dataset
-
-from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import read_subject
+from mandiscan.reading import read_header
 from mandiscan.reports.dicom import wrapped
-from mandiscan.reports.dicom.sources import source_headers
 from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
 from mandiscan.reports.subject import Subject
-from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.header import Header
 
 if TYPE_CHECKING:
     from mandiscan_worker.rendering import Material
@@ -21,38 +16,32 @@ if TYPE_CHECKING:
 def pdf(material: "Material") -> bytes:
     record = material.record
     has_overlay = record.result and record.images_kept
-    return render_pdf(_subject(record), material.report("overlay.png") if has_overlay else None)
+    return render_pdf(
+        read_subject(material.store, record), material.report("overlay.png") if has_overlay else None
+    )
 
 
 def structured_report(material: "Material") -> bytes:
-    return render_sr(_subject(material.record), _sources(material))
+    return render_sr(_with_origin(material))
 
 
 def secondary_capture(material: "Material") -> bytes:
     overlay = material.report("overlay.png")
-    return wrapped.render_secondary_capture(_subject(material.record), _sources(material), overlay)
+    return wrapped.render_secondary_capture(_with_origin(material), overlay)
 
 
 def encapsulated_pdf(material: "Material") -> bytes:
     document = material.report("report.pdf")
-    return wrapped.render_encapsulated_pdf(_subject(material.record), _sources(material), document)
+    return wrapped.render_encapsulated_pdf(_with_origin(material), document)
 
 
-def _subject(record: Record) -> Subject:
-    return Subject(
-        id=record.id,
-        created_at=record.created_at,
-        header=Header(patient=record.patient, study=record.study),
-        result=record.result,
-        error=record.error,
-        supersedes=record.supersedes,
-        superseded_study_uid=record.superseded_study_uid,
-    )
-
-
-def _sources(material: "Material") -> list[Dataset]:
-    study = material.record.study
-    if study.uid:
-        with suppress(Refusal):  # the report outlives the images
-            return source_headers(material.paths, study.series_uid)
-    return []
+def _with_origin(material: "Material") -> Subject:
+    """Only for a record that has none are the files read: 0.1.0 stored no origin."""
+    record = material.record
+    subject = read_subject(material.store, record)
+    if record.origin is None and record.study.uid and record.images_kept:
+        origin = subject.header.origin = read_header(material.paths, record.options).origin
+        subject.header.patient = record.patient.model_copy(
+            update={"issuer": record.patient.issuer or origin.patient.issuer}
+        )
+    return subject

@@ -29,7 +29,7 @@ def store_by_dimse(settings: Settings, clinic: str, destination: CStore, file: b
     contexts = [build_context(dataset.SOPClassUID, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])]
     where = destination.host, destination.port, destination.ae_title
     with (
-        _attempt(settings, clinic, file) as attempt,
+        attempt_for(settings, clinic, file) as attempt,
         attempt.associate(*where, contexts, tls=destination.tls, ca_pem=destination.ca_pem) as association,
     ):
         status = association.send_c_store(dataset).get("Status")
@@ -45,21 +45,18 @@ def store_by_stow(settings: Settings, clinic: str, destination: Stow, file: byte
         "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
         "Accept": "application/dicom+json",
     }
-    if destination.token:
-        headers["Authorization"] = f"Bearer {destination.token}"
     opening, closing = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n", f"\r\n--{boundary}--\r\n"
     body = opening.encode() + file + closing.encode()
     url = httpx.URL(str(destination.url))
     url = url.copy_with(path=url.path.rstrip("/").removesuffix("/studies") + "/studies")
-    login = (destination.username, destination.password or "") if destination.username else None
     with (
-        _attempt(settings, clinic, file) as attempt,
+        attempt_for(settings, clinic, file) as attempt,
         attempt.http(destination.ca_pem).stream(
-            "POST", url, headers=headers, content=body, auth=login
+            "POST", url, headers=headers | destination.bearer, content=body, auth=destination.login
         ) as reply,
     ):
         if not reply.is_success and reply.status_code != httpx.codes.CONFLICT:
-            raise _refused(reply)
+            raise refused(reply)
         receipt = read_answer(reply)
     check_receipt(
         reply.status_code, receipt, dcmread(io.BytesIO(file), stop_before_pixels=True).SOPInstanceUID
@@ -76,16 +73,16 @@ def call_webhook(settings: Settings, clinic: str, destination: Webhook, body: by
     }
     url = str(destination.url)
     with (
-        _attempt(settings, clinic, body) as attempt,
+        attempt_for(settings, clinic, body) as attempt,
         attempt.http(destination.ca_pem).stream("POST", url, headers=headers, content=body) as reply,
     ):
         if not reply.is_success:
-            raise _refused(reply)
+            raise refused(reply)
 
 
-def _attempt(settings: Settings, clinic: str, payload: bytes) -> Attempt:
+def attempt_for(settings: Settings, clinic: str, payload: bytes) -> Attempt:
     return Attempt(settings, clinic, settings.delivery_timeout_s + len(payload) / SLOWEST_BYTES_PER_S)
 
 
-def _refused(reply: httpx.Response) -> AttemptFailed:
+def refused(reply: httpx.Response) -> AttemptFailed:
     return AttemptFailed(f"The destination answered with HTTP {reply.status_code}.")

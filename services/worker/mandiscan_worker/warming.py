@@ -58,4 +58,4 @@ def warm_child(queue: str) -> None:
         found = _examine_phantom()
         subject = Subject("0" * 32, datetime.now(UTC), found.header, found.result)
         render_pdf(subject, None)
-        render_sr(subject, [])
+        render_sr(subject)

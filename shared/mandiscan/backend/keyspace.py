@@ -113,5 +113,9 @@ def skipped(clinic: str, instance_uid: str) -> str:
     return f"skipped:{clinic}:{instance_uid}"
 
 
+def delivery_lock(case_id: str, name: str) -> str:
+    return f"delivering:{case_id}:{name}"
+
+
 def paused_destination(clinic: str, name: str) -> str:
     return f"unreachable:{clinic}:{name}"

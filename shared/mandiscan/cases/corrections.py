@@ -6,10 +6,11 @@ from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import histories, records, revisions, submission
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import origin_of
 from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.header import Header
+from mandiscan.schemas.header import Header, Patient
 from mandiscan.schemas.options import Options
 
 # Stating an option withdraws the earlier ones that would overrule or contradict it.
@@ -36,6 +37,17 @@ INHERITED = (
     "incomplete",
     "study",
 )
+# The options that measuring does not depend on.
+OF_JUDGING = {
+    "patient_id",
+    "patient_issuer",
+    "patient_name",
+    "age",
+    "sex",
+    "weight_kg",
+    "antiresorptive",
+    "reference",
+}
 
 
 def changed_options(first: Options, stated: Options, cleared: set[str]) -> Options:
@@ -53,7 +65,8 @@ def derive(tx: Transaction, history: History, basis: Record, options: Options, a
         author=author.id,
         options=options,
         reference=options.reference,
-        patient=Header(patient=basis.patient).overridden_by(options).patient,
+        patient=Header(patient=_patient_in_files(basis)).overridden_by(options).patient,
+        origin=origin_of(basis),
         **{name: getattr(basis, name) for name in INHERITED},
     )
     revisions.add_correction(history, record, basis)
@@ -65,9 +78,30 @@ def reanalyse(
     tx: Transaction, history: History, basis: Record, options: Options, author: Principal
 ) -> Record:
     record = derive(tx, history, basis, options, author)
-    if not record.images_kept:
-        detail = "The images were erased when their retention time passed. Upload them again."
-        raise Refusal(ErrorCode.IMAGES_EXPIRED, detail)
+    if not needs_only_judging(record, basis):
+        check_images_kept(record)
     submission.enqueue(tx, record, author.id)
     histories.save(tx, history, None)
     return record
+
+
+def needs_only_judging(record: Record, basis: Record) -> bool:
+    """Whether the basis's measurements and scale still hold. With no change at all, it is measured anew."""
+    changed = {change.option for change in record.changed}
+    if basis.result and basis.result.kind == "panoramic":  # a scan's model marks its regions
+        return bool(changed) and changed <= {*OF_JUDGING, "model"}
+    return bool(basis.result and changed) and changed <= OF_JUDGING
+
+
+def check_images_kept(record: Record) -> None:
+    if not record.images_kept:
+        detail = "The images were erased when their retention time passed. Upload them again."
+        raise Refusal(ErrorCode.IMAGES_EXPIRED, detail)
+
+
+def _patient_in_files(basis: Record) -> Patient:
+    """With no origin, what an option has overridden is not known."""
+    if basis.origin:
+        return basis.origin.patient
+    overridden = Header().overridden_by(basis.options).patient.model_dump(exclude_none=True)
+    return basis.patient.model_copy(update=dict.fromkeys(overridden))

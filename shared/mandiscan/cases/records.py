@@ -25,7 +25,7 @@ from mandiscan.schemas.analysis import (
 )
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.follow_up import FollowUpFacts
-from mandiscan.schemas.header import Patient, Study
+from mandiscan.schemas.header import Origin, Patient, Study
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
@@ -75,6 +75,7 @@ class Record(BaseModel):
     ended_at: datetime | None = None
     patient: Patient = Patient()
     study: Study = Study()
+    origin: Origin | None = None  # read and written through `subjects`
     result: Result | None = None
     error: Failure | None = None
     evidence: str | None = None  # the name of a file in `reports_folder`

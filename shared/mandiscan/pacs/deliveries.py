@@ -10,7 +10,7 @@ from mandiscan.cases import histories
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import CaseDelivery, CaseRecord, Record
 from mandiscan.clinics import audit
-from mandiscan.pacs.destinations import DESTINATIONS, Destination, Webhook
+from mandiscan.pacs.destinations import DESTINATIONS, Destination, HealthRecord, Webhook
 
 # Short enough that reports follow soon after a PACS is back; the attempts then last about a week.
 LONGEST_WAIT_S = 60
@@ -71,7 +71,8 @@ def _is_due(case: CaseRecord, record: Record, name: str, destination: Destinatio
     # A corrected result follows the case's earlier ones to wherever they went.
     if any(one.destination == name and one.analysis_id != record.id for one in case.deliveries):
         return record.result is not None
-    return destination.uploads and record.study.uid is not None and not record.sample
+    filed_under = record.patient.id if isinstance(destination, HealthRecord) else record.study.uid
+    return destination.uploads and filed_under is not None and not record.sample
 
 
 def note_attempt(store: Store, id: str, name: str, sent: list[str], error: str | None) -> float | None:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.runtime.settings import AeTitle
+from mandiscan.schemas.options import Text
 
 Report = Literal["sr.dcm", "overlay.dcm", "report.dcm"]
 SECRETS = {"password", "token", "secret"}
@@ -38,6 +39,26 @@ class _Destination(BaseModel):
     )
 
 
+class _Listener(_Destination):
+    host: str = Field(pattern=r"^[A-Za-z0-9._:-]{1,253}$")
+    port: int = Field(ge=1, le=65535)
+    tls: bool = False
+
+
+class _WebService(_Destination):
+    username: str | None = Field(None, max_length=255)
+    password: _Secret | None = None
+    token: _Secret | None = Field(None, description="Sent as a bearer token.")
+
+    @property
+    def login(self) -> tuple[str, str] | None:
+        return (self.username, self.password or "") if self.username else None
+
+    @property
+    def bearer(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
 class _Archive(_Destination):
     reports: list[Report] = Field(
         ["sr.dcm", "overlay.dcm", "report.dcm"],
@@ -48,20 +69,37 @@ class _Archive(_Destination):
     uploads: bool = Field(False, description="Also file reports on DICOM images that were uploaded by REST.")
 
 
-class CStore(_Archive):
+class CStore(_Archive, _Listener):
     type: Literal["cstore"]
-    host: str = Field(pattern=r"^[A-Za-z0-9._:-]{1,253}$")
-    port: int = Field(ge=1, le=65535)
     ae_title: AeTitle
-    tls: bool = False
 
 
-class Stow(_Archive):
+class Stow(_Archive, _WebService):
     type: Literal["stow"]
     url: Url = Field(description="The DICOMweb root, to which `/studies` is added.")
-    username: str | None = Field(None, max_length=255)
-    password: _Secret | None = None
-    token: _Secret | None = Field(None, description="Sent as a bearer token.")
+
+
+class HealthRecord(_Destination):
+    uploads: bool = Field(False, description="Also send the results of REST uploads that have a patient ID.")
+
+
+class Hl7(HealthRecord, _Listener):
+    type: Literal["hl7"]
+    sending_facility: Text | None = Field(None, description="MSH-4.")
+    receiving_application: Text | None = Field(None, description="MSH-5.")
+    receiving_facility: Text | None = Field(None, description="MSH-6.")
+    pdf: bool = Field(False, description="Include the PDF report, as encapsulated data.")
+
+
+class Fhir(HealthRecord, _WebService):
+    type: Literal["fhir"]
+    url: Url = Field(description="The base of a FHIR R4 server.")
+    patient_systems: dict[Text, Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*:[!-~]{1,255}$")]] = Field(
+        {},
+        max_length=100,
+        description="The identifier system of each issuer's patient IDs. The empty name is no issuer.",
+    )
+    pdf: bool = Field(True, description="Include the PDF report.")
 
 
 class Webhook(_Destination):
@@ -70,7 +108,7 @@ class Webhook(_Destination):
     secret: _Secret = Field(min_length=16, description="The key of the signature.")
 
 
-Destination = Annotated[CStore | Stow | Webhook, Field(discriminator="type")]
+Destination = Annotated[CStore | Stow | Webhook | Hl7 | Fhir, Field(discriminator="type")]
 
 DESTINATIONS: ClinicSetting[dict[str, Destination]] = ClinicSetting(
     "destinations", dict[str, Destination], {}

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from mandiscan.reading.files.sources import unpacked
 from mandiscan.reading.images import Radiograph, Volume
+from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.sources import Source
 
-__all__ = ["Source", "read"]
+__all__ = ["Source", "read", "read_header"]
 
 
 def read(
@@ -28,3 +29,22 @@ def read(
 
     with unpacked(sources) as files:
         return read_upload(files, options.kind, on_header, on_progress)
+
+
+class _HeaderHeard(BaseException):
+    """Stops reading. Not an Exception, which a reader would take for a damaged file."""
+
+
+def read_header(sources: Sequence[Source], options: Options) -> Header:
+    """What `read` would tell `on_header`, with no pixel decoded. Empty if reading does not get that far."""
+
+    def stop(header: Header) -> None:
+        raise _HeaderHeard(header)
+
+    try:
+        return read(sources, options, on_header=stop).header
+    except _HeaderHeard as heard:
+        header: Header = heard.args[0]
+        return header
+    except Refusal:
+        return Header()

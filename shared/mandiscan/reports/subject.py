@@ -1,5 +1,6 @@
 """What a report is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -24,8 +25,16 @@ class Subject:
     error: Failure | None = None
     supersedes: str | None = None  # the id of the analysis whose reports these replace
     superseded_study_uid: str | None = None  # if a correction has moved the images to another study
-    superseded_sr_class: str | None = None  # the SOP class of that analysis's SR, if it is still known
+    superseded_result: Result | None = None
+    case_id: str | None = None
     status: ReportStatus = "preliminary"
+    status_since: datetime | None = None  # if a review or a withdrawal has changed it
+    verifier: str | None = None  # who confirmed the result
+    earlier_measurements: Sequence[Measurement] = ()  # of the case's earlier revisions, for this patient
+
+    @property
+    def issued(self) -> datetime:
+        return self.status_since or self.created_at
 
     @property
     def label(self) -> str:

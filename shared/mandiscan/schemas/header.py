@@ -38,13 +38,20 @@ class SourceSeries(BaseModel):
     instance_uids: list[str]
 
 
+class Origin(BaseModel):
+    """What later reports and corrections need of the files, so that neither reads them again."""
+
+    patient: Patient = Field(default_factory=Patient, description="As the files state it, with no option.")
+    sources: list[SourceSeries] = Field([], description="The instances analysed.")
+    attributes: dict[str, str] = Field({}, description="What DICOM reports copy from them, by keyword.")
+
+
 class Header(BaseModel):
     """What the files say of themselves. Empty for pictures that are not DICOM."""
 
     patient: Patient = Field(default_factory=Patient)
     study: Study = Field(default_factory=Study)
-    sources: list[SourceSeries] = Field([], description="The instances analysed.")
-    attributes: dict[str, str] = Field({}, description="What DICOM reports copy from the source, by keyword.")
+    origin: Origin = Field(default_factory=Origin)
 
     def overridden_by(self, options: Options) -> "Header":
         stated = {

@@ -10,6 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from mandiscan.cases import report_files
 from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import read_subject
+from mandiscan.reports.health_record import fhir
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Shown
 from mandiscan_api.problems import Problem, documented
@@ -77,6 +79,14 @@ for _name, _description in MAIN_REPORTS.items():
         response_class=Response,
         responses=_responses(_media_type(_name)),
     )
+
+
+@router.get("/fhir.json", response_class=Response, responses=_responses(fhir.MEDIA_TYPE))
+async def get_fhir_bundle(request: Request, record: Shown) -> Response:
+    """A FHIR R4 transaction: the DiagnosticReport with its PDF, and the Observations. Safe to repeat."""
+    pdf = bytes((await report_response(request, record, "report.pdf")).body)
+    subject = await run_in_threadpool(read_subject, request.app.state.store, record)
+    return Response(await run_in_threadpool(fhir.render_bundle, subject, pdf), media_type=fhir.MEDIA_TYPE)
 
 
 @router.get("/{name}", response_class=Response, responses=_responses(*report_files.MEDIA_TYPES.values()))

@@ -11,10 +11,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pydicom.valuerep import validate_value
 
-from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reading.dicom.roles import OWN_MODEL_NAME, OWN_SERIES_PREFIX
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.header import SourceSeries
 
 Part = Literal["sr", "overlay", "pdf"]
 _SERIES: dict[Part, tuple[int, str]] = {  # numbered high, to stand after the study's own series
@@ -33,7 +33,7 @@ _ALWAYS = (
     "AccessionNumber",
     "ReferringPhysicianName",
 )
-_IF_KNOWN = ("IssuerOfPatientID", "PatientAge", "StudyDescription")
+_IF_KNOWN = ("PatientAge", "StudyDescription")
 
 
 def derived_uid(*names: str) -> UID:
@@ -41,26 +41,26 @@ def derived_uid(*names: str) -> UID:
     return UID(f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(names)).int}")
 
 
-def filing(subject: Subject, sources: Sequence[Dataset], part: Part) -> Dataset:
-    """The patient, study, series and equipment of one report. An upload that is not DICOM has no sources."""
-    source = sources[0] if sources else Dataset()
-    patient, study = subject.header.patient, subject.header.study
-    study_uid = tags.text(source, "StudyInstanceUID") or study.uid
+def filing(subject: Subject, part: Part) -> Dataset:
+    """The patient, study, series and equipment of one report."""
+    patient, study, origin = subject.header.patient, subject.header.study, subject.header.origin
     report = Dataset()
     report.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _ALWAYS + _IF_KNOWN:
-        if (value := _valid(keyword, tags.text(source, keyword))) or keyword in _ALWAYS:
+        if (value := _valid(keyword, origin.attributes.get(keyword))) or keyword in _ALWAYS:
             setattr(report, keyword, value)
     # The header holds what the caller's options have overridden.
-    report.PatientID = patient.id or tags.text(source, "PatientID") or ""
-    report.PatientName = patient.name or tags.text(source, "PatientName") or ""
+    report.PatientID = patient.id or ""
+    if issuer := _valid("IssuerOfPatientID", patient.issuer):
+        report.IssuerOfPatientID = issuer
+    report.PatientName = patient.name or ""
     report.PatientSex = patient.sex or ""
     if patient.birth_date:
         report.PatientBirthDate = patient.birth_date.replace("-", "")
-    if not sources:  # it may have been DICOM all the same: damaged, or past its retention time
+    if not origin.attributes:  # it may have been DICOM all the same, of 0.1.0 and past its retention time
         report.StudyDate = (study.date or "").replace("-", "")
         report.AccessionNumber = _valid("AccessionNumber", study.accession_number)
-    report.StudyInstanceUID = study_uid or derived_uid(subject.id, "study")
+    report.StudyInstanceUID = study.uid or derived_uid(subject.id, "study")
 
     report.SeriesInstanceUID = derived_uid(subject.id, part, "series")
     report.SOPInstanceUID = derived_uid(subject.id, part)
@@ -85,10 +85,11 @@ def _valid(keyword: str, value: str | None) -> str:
     return value or ""
 
 
-def references(sources: Sequence[Dataset]) -> list[Dataset]:
+def references(sources: Sequence[SourceSeries]) -> list[Dataset]:
     return [
-        dataset_of(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
-        for source in sources
+        dataset_of(ReferencedSOPClassUID=series.sop_class_uid, ReferencedSOPInstanceUID=uid)
+        for series in sources
+        for uid in series.instance_uids
     ]
 
 

@@ -14,6 +14,7 @@ from mandiscan.judging.measurements import interval_ends
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reports.dicom.filing import derived_uid, encode, filing, references
 from mandiscan.reports.subject import Subject
+from mandiscan.schemas.header import SourceSeries
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.cbct import CbctResult, Region
 from mandiscan.schemas.results.findings import NOTICE, SideName
@@ -57,22 +58,15 @@ Group = sr.MeasurementsAndQualitativeEvaluations
 Place = sr.CoordinatesForMeasurement | sr.CoordinatesForMeasurement3D
 
 
-def sr_class(result: Result | None, frame_of_reference_uid: str | None) -> str:
-    """The SOP class of a result's report: only the 3D one can place a region in space."""
-    in_space = isinstance(result, CbctResult) and result.regions and frame_of_reference_uid
-    return Comprehensive3DSRStorage if in_space else ComprehensiveSRStorage
-
-
-def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
-    """The report as a DICOM file. `sources` are the headers of the images analysed, if those were DICOM."""
-    result = subject.result
-    source = sources[0] if sources else Dataset()
+def render_sr(subject: Subject) -> bytes:
+    """The report as a DICOM file."""
+    result, sources = subject.result, subject.header.origin.sources
     if isinstance(result, PanoramicResult):
-        procedure, groups = codes.DCM.PanoramicXRay, _panoramic_groups(subject, result, source)
+        procedure, groups = codes.DCM.PanoramicXRay, _panoramic_groups(subject, result)
     elif isinstance(result, CbctResult):
-        procedure, groups = codes.SCT.ConeBeamComputedTomography, _scan_groups(subject, result, source)
+        procedure, groups = codes.SCT.ConeBeamComputedTomography, _scan_groups(subject, result)
     else:
-        procedure, groups = codes.SCT.ImagingProcedure, [_overall(subject, source)]
+        procedure, groups = codes.SCT.ImagingProcedure, [_overall(subject)]
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("device"), name="Mandiscan")
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
@@ -81,13 +75,14 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
     )
     content[0].ContentSequence.append(_evaluations(subject))
 
-    filed = filing(subject, sources, "sr")
+    filed = filing(subject, "sr")
     # highdicom copies from the first piece of evidence, so it gets the cleaned patient and study.
     evidence = dataset_of(
-        SOPClassUID=SecondaryCaptureImageStorage, SOPInstanceUID=source.get("SOPInstanceUID", "2.25.0")
+        SOPClassUID=SecondaryCaptureImageStorage,
+        SOPInstanceUID=sources[0].instance_uids[0] if sources else "2.25.0",
     )
     evidence.update({tag: element for tag, element in filed.items() if tag not in evidence})
-    in_space = sr_class(result, source.get("FrameOfReferenceUID")) == Comprehensive3DSRStorage
+    in_space = _sop_class(subject, result) == Comprehensive3DSRStorage
     report = (sr.Comprehensive3DSR if in_space else sr.ComprehensiveSR)(
         evidence=[evidence],
         content=content,
@@ -105,24 +100,47 @@ def render_sr(subject: Subject, sources: Sequence[Dataset]) -> bytes:
         dataset_of(CodingSchemeDesignator=SCHEME, CodingSchemeName="Mandiscan's own concepts")
     ]
     if sources:
-        report.CurrentRequestedProcedureEvidenceSequence = _in_study(
-            filed.StudyInstanceUID, source.SeriesInstanceUID, sources
+        report.CurrentRequestedProcedureEvidenceSequence = _by_study(sources)
+    if earlier := subject.supersedes:
+        predecessor = SourceSeries(
+            study_uid=subject.superseded_study_uid
+            or subject.header.study.uid
+            or derived_uid(earlier, "study"),
+            series_uid=derived_uid(earlier, "sr", "series"),
+            sop_class_uid=_sop_class(subject, subject.superseded_result),
+            instance_uids=[derived_uid(earlier, "sr")],
         )
-    if (earlier := subject.supersedes) and subject.superseded_sr_class:
-        study_uid = (
-            filed.StudyInstanceUID if sources or subject.header.study.uid else derived_uid(earlier, "study")
-        )
-        report.PredecessorDocumentsSequence = _in_study(
-            subject.superseded_study_uid or study_uid,
-            derived_uid(earlier, "sr", "series"),
-            [dataset_of(SOPClassUID=subject.superseded_sr_class, SOPInstanceUID=derived_uid(earlier, "sr"))],
-        )
+        report.PredecessorDocumentsSequence = _by_study([predecessor])
     return encode(report)
 
 
-def _in_study(study_uid: str, series_uid: str, instances: Sequence[Dataset]) -> list[Dataset]:
-    series = dataset_of(SeriesInstanceUID=series_uid, ReferencedSOPSequence=references(instances))
-    return [dataset_of(StudyInstanceUID=study_uid, ReferencedSeriesSequence=[series])]
+def _sop_class(subject: Subject, result: Result | None) -> str:
+    """Only the 3D class can place a region in space."""
+    in_space = isinstance(result, CbctResult) and result.regions and _frame_of_reference(subject)
+    return Comprehensive3DSRStorage if in_space else ComprehensiveSRStorage
+
+
+def _frame_of_reference(subject: Subject) -> str | None:
+    return subject.header.origin.attributes.get("FrameOfReferenceUID")
+
+
+def _first_image(subject: Subject) -> tuple[str, str] | None:
+    """Its SOP class and its UID."""
+    return next(((each.sop_class_uid, each.instance_uids[0]) for each in subject.header.origin.sources), None)
+
+
+def _by_study(sources: Sequence[SourceSeries]) -> list[Dataset]:
+    return [
+        dataset_of(
+            StudyInstanceUID=study_uid,
+            ReferencedSeriesSequence=[
+                dataset_of(SeriesInstanceUID=series.series_uid, ReferencedSOPSequence=references([series]))
+                for series in sources
+                if series.study_uid == study_uid
+            ],
+        )
+        for study_uid in dict.fromkeys(series.study_uid for series in sources)
+    ]
 
 
 def _group(
@@ -163,7 +181,7 @@ def _numbers(measurement: Measurement, value: float, place: Place | None) -> lis
     ]
 
 
-def _overall(subject: Subject, source: Dataset) -> Group:
+def _overall(subject: Subject) -> Group:
     """The group for the jaw as a whole, with the verdict and the model."""
     result = subject.result
     findings = [
@@ -179,52 +197,48 @@ def _overall(subject: Subject, source: Dataset) -> Group:
         model = result.diagnosis.model
         parameters = [f"Model: {model.name}", f"Basis: {model.trained_on}"]
         parameters += [f"SHA-256 of {name}: {digest}" for name, digest in result.provenance.weights.items()]
-    images = (
-        [sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)] if source else None
-    )
+    image = _first_image(subject)
     return _group(
         subject,
         "Mandible",
         [each for each in subject.measurements if not (each.side or each.region)],
         findings=findings,
         algorithm_id=sr.AlgorithmIdentification("Mandiscan", subject.release, parameters or None),
-        source_images=images,
+        source_images=[sr.SourceImageForMeasurementGroup(*image)] if image else None,
     )
 
 
-def _panoramic_groups(subject: Subject, result: PanoramicResult, source: Dataset) -> list[Group]:
-    same_frame = (source.get("Columns"), source.get("Rows")) == result.size_px
+def _panoramic_groups(subject: Subject, result: PanoramicResult) -> list[Group]:
+    image = _first_image(subject)
     sides = [
         _group(
             subject,
             f"Cortex, {name}",
             [each for each in result.measurements if each.side == name],
             side=name,
-            place=_caliper(side, source) if same_frame else None,
+            place=_caliper(side, image) if image else None,
             finding_type=_CORTEX,
         )
         for name, side in result.sides.measured().items()
     ]
-    return [_overall(subject, source), *sides]
+    return [_overall(subject), *sides]
 
 
-def _caliper(side: Side, source: Dataset) -> sr.CoordinatesForMeasurement:
+def _caliper(side: Side, image: tuple[str, str]) -> sr.CoordinatesForMeasurement:
     """The line across the cortex whose length is nearest to the side's width."""
     nearest = int(np.argmin(np.abs(np.array(side.widths_mm) - side.mcw_mm)))
     # DICOM counts from a pixel's corner, the result from its centre.
     ends = np.array([side.lower_margin[nearest], side.upper_margin[nearest]]) + 0.5
-    return sr.CoordinatesForMeasurement(
-        "POLYLINE", ends, sr.SourceImageForRegion(source.SOPClassUID, source.SOPInstanceUID)
-    )
+    return sr.CoordinatesForMeasurement("POLYLINE", ends, sr.SourceImageForRegion(*image))
 
 
-def _scan_groups(subject: Subject, result: CbctResult, source: Dataset) -> list[Group]:
-    regions = [_region(subject, number, region, source) for number, region in enumerate(result.regions, 1)]
-    return [_overall(subject, source), *regions]
+def _scan_groups(subject: Subject, result: CbctResult) -> list[Group]:
+    regions = [_region(subject, number, region) for number, region in enumerate(result.regions, 1)]
+    return [_overall(subject), *regions]
 
 
-def _region(subject: Subject, number: int, region: Region, source: Dataset) -> Group:
-    frame = source.get("FrameOfReferenceUID")
+def _region(subject: Subject, number: int, region: Region) -> Group:
+    frame = _frame_of_reference(subject)
     centre = sr.CoordinatesForMeasurement3D("POINT", np.array([region.centre_mm]), frame) if frame else None
     return _group(
         subject,

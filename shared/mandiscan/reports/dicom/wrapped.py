@@ -1,10 +1,7 @@
 """The overlay and the PDF as DICOM objects, for viewers that show no structured reports."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
-from pydicom import Dataset
 from pydicom.uid import EncapsulatedPDFStorage, SecondaryCaptureImageStorage
 
 from mandiscan.reports.dicom.filing import encode, filing, references
@@ -12,11 +9,11 @@ from mandiscan.reports.subject import Subject
 from mandiscan.schemas.results.findings import NOTICE
 
 
-def render_secondary_capture(subject: Subject, sources: Sequence[Dataset], overlay_png: bytes) -> bytes:
+def render_secondary_capture(subject: Subject, overlay_png: bytes) -> bytes:
     """The overlay as a Secondary Capture image (PS3.3 A.8.1)."""
     pixels = cv2.imdecode(np.frombuffer(overlay_png, np.uint8), cv2.IMREAD_COLOR_RGB)
     assert pixels is not None
-    capture = filing(subject, sources, "overlay")
+    capture = filing(subject, "overlay")
     capture.SOPClassUID = SecondaryCaptureImageStorage
     capture.Modality = "OT"
     capture.ConversionType = "WSD"
@@ -25,15 +22,15 @@ def render_secondary_capture(subject: Subject, sources: Sequence[Dataset], overl
     capture.PatientOrientation = None
     capture.BurnedInAnnotation = "NO"  # the attribute asks about the patient's identity only
     capture.ImageComments = " ".join(filter(None, (f"{subject.verdict}.", subject.replacement, NOTICE)))
-    if sources:
+    if sources := subject.header.origin.sources:
         capture.SourceImageSequence = references(sources)
     capture.set_pixel_data(pixels, "RGB", 8, generate_instance_uid=False)
     return encode(capture)
 
 
-def render_encapsulated_pdf(subject: Subject, sources: Sequence[Dataset], pdf: bytes) -> bytes:
+def render_encapsulated_pdf(subject: Subject, pdf: bytes) -> bytes:
     """The PDF report as an Encapsulated PDF (PS3.3 A.45.1)."""
-    document = filing(subject, sources, "pdf")
+    document = filing(subject, "pdf")
     document.SOPClassUID = EncapsulatedPDFStorage
     document.Modality = "DOC"
     document.ConversionType = "WSD"
@@ -42,7 +39,7 @@ def render_encapsulated_pdf(subject: Subject, sources: Sequence[Dataset], pdf: b
     document.DocumentTitle = " ".join(filter(None, (f"{subject.title}.", subject.replacement)))
     document.ConceptNameCodeSequence = []
     document.VerificationFlag = "UNVERIFIED"
-    if sources:
+    if sources := subject.header.origin.sources:
         document.SourceInstanceSequence = references(sources)
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"
     document.EncapsulatedDocument = pdf

@@ -1,0 +1,60 @@
+"""A stored revision as the subject of its reports."""
+
+from collections.abc import Sequence
+
+from mandiscan.backend.store import Store
+from mandiscan.cases import records
+from mandiscan.cases.records import Record
+from mandiscan.reports.subject import Subject
+from mandiscan.schemas.header import Header, Origin
+from mandiscan.schemas.results.presentation import ReportStatus
+
+
+def read_subject(store: Store, record: Record) -> Subject:
+    case = records.read_case(store, record.case_id)
+    return subject_of(record, records.read_many(store, case.revision_ids) if case else [])
+
+
+def subject_of(record: Record, revisions: Sequence[Record]) -> Subject:
+    """`revisions` are those of its case, oldest first."""
+    earlier = [one for one in revisions if one.id < record.id and one.adopted]
+    predecessor = next((one for one in earlier if one.id == record.supersedes), None)
+    return Subject(
+        id=record.id,
+        case_id=record.case_id,
+        created_at=record.created_at,
+        header=Header(patient=record.patient, study=record.study, origin=origin_of(record) or Origin()),
+        result=record.result,
+        error=record.error,
+        supersedes=record.supersedes,
+        superseded_study_uid=record.superseded_study_uid,
+        superseded_result=predecessor.result if predecessor else None,
+        status=report_status(record),
+        earlier_measurements=[
+            measurement
+            for one in earlier
+            if one.result and is_same_patient(one, record)
+            for measurement in one.result.measurements
+        ],
+    )
+
+
+def report_status(record: Record) -> ReportStatus:
+    return "withdrawn" if record.superseded_by else "preliminary"
+
+
+def is_same_patient(one: Record, other: Record) -> bool:
+    return (one.patient.issuer, one.patient.id) == (other.patient.issuer, other.patient.id)
+
+
+def origin_of(record: Record) -> Origin | None:
+    """None if 0.1.0 stored the record, or its files were never read."""
+    if record.origin and record.result and not record.origin.sources:
+        return record.origin.model_copy(update={"sources": record.result.provenance.sources})
+    return record.origin
+
+
+def keep_origin(record: Record, origin: Origin) -> None:
+    """A scan's UIDs are most of its record, so they are stored once: in its provenance, if that has them."""
+    is_in_result = record.result and record.result.provenance.sources
+    record.origin = origin.model_copy(update={"sources": []}) if is_in_result else origin
