@@ -160,12 +160,12 @@ class Attempt:
     def _on_header(self, header: Header) -> None:
         self.record.patient, self.record.study = header.patient, header.study
         self.record.origin = header.origin
-        if header.study.modality == "CT" and self.record.queue != "cbct":
-            raise WrongQueue
 
     def _on_progress(self, stage: str, share: float) -> None:
         if self.lost:
             raise Abandoned
+        if stage == "reading" and self.record.queue != "cbct":  # only a scan has this stage
+            raise WrongQueue
         self.stage_starts.setdefault(stage, time.perf_counter())
         self.record.progress = Progress(stage=stage, share=round(share, 3))
 
@@ -202,6 +202,8 @@ class Attempt:
             with suppress(RedisError, Unavailable, SoftTimeLimitExceeded):
                 if not attempts.while_owned(self.store, self.record, action):
                     raise Abandoned
+        if stage == "reading" and self.record.queue != "cbct":  # only a scan has this stage
+            raise WrongQueue
                 return
             time.sleep(BEAT_S)
 

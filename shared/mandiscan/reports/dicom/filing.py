@@ -16,11 +16,12 @@ from mandiscan.reading.dicom.roles import OWN_MODEL_NAME, OWN_SERIES_PREFIX
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import SourceSeries
 
-Part = Literal["sr", "overlay", "pdf"]
+Part = Literal["sr", "overlay", "pdf", "seg"]
 _SERIES: dict[Part, tuple[int, str]] = {  # numbered high, to stand after the study's own series
     "sr": (9001, "measurements"),
     "overlay": (9002, "overlay"),
     "pdf": (9003, "report"),
+    "seg": (9004, "labels"),
 }
 _NAMESPACE = uuid.UUID("6f1c0b52-3d7e-4a59-9c47-0d1e8a6b2f34")  # drawn at random, once
 
