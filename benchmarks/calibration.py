@@ -53,7 +53,9 @@ def is_doubted(size, derived):
     """The jaw is `size` times the usual at the scale of a complete header."""
     tags = StatedScale(imager_spacing_mm=0.125, magnification=1.25, derived=derived)
     try:
-        scale = choose_scale(Options(), Radiograph(np.zeros(1), stated=tags), None, anatomical_scale(0.1 / size))
+        scale = choose_scale(
+            Options(), Radiograph(np.zeros(1), stated=tags), None, anatomical_scale(0.1 / size)
+        )
     except Refusal:
         return True
     return scale.source != "dicom"
@@ -90,14 +92,22 @@ def speed():
     with tempfile.TemporaryDirectory() as folder, connected(Settings(data_dir=Path(folder))) as store:
         for count in (1000, 10_000):
             staff = Principal(kind="key", id="staff", clinic=f"of-{count}", role="staff")
-            like = {"case_id": "", "clinic": staff.clinic, "sender": staff.id, "status": "succeeded", "study": study}
+            like = {
+                "case_id": "",
+                "clinic": staff.clinic,
+                "sender": staff.id,
+                "status": "succeeded",
+                "study": study,
+            }
             for _ in range(count // 100):
                 batch = [
                     Record(id=records.new_id(), created_at=datetime.now(UTC), result=result, **like)
                     for result in results * 10
                 ]
                 transact(store, lambda tx, batch=batch: [store_as_case(tx, record) for record in batch])
-            unit = units.save(store, staff.clinic, ClinicUnit(size_px=study.unit.size_px, mm_per_px=MM_PER_PX))
+            unit = units.save(
+                store, staff.clinic, ClinicUnit(size_px=study.unit.size_px, mm_per_px=MM_PER_PX)
+            )
             measured = batch[0].model_copy(update={"result": analyse(bare_png(), mm_per_px=MM_PER_PX)})
             times = [time.perf_counter()]
             Census(store, staff).listing()
@@ -108,7 +118,7 @@ def speed():
             times.append(time.perf_counter())
             listing_ms, check_ms, settle_ms = 1000 * np.diff(times)
             print(
-                f"{count} cases: list the units {listing_ms:.0f} ms; check one result's unit {check_ms:.1f} ms; "
+                f"{count} cases: list the units {listing_ms:.0f} ms; check a result {check_ms:.1f} ms; "
                 f"queue {queued} waiting results {settle_ms:.0f} ms"
             )
 

@@ -18,6 +18,7 @@ def main(data):
         ("ingest",),
         ("reports",),
         ("cohorts",),
+        ("calibration", "speed"),
         ("outcomes",),
     ):
         print(f"\n## {module}\n", flush=True)

@@ -201,3 +201,14 @@ def test_a_scan_is_not_a_panoramic():
 def test_a_voxel_size_that_may_be_a_placeholder_is_doubted(attributes):
     slices = [changed(item, **attributes) for item in series(small())]
     assert codes(read(files(slices))) == ["voxel_size_doubtful"]
+
+
+def test_a_placeholder_that_the_header_contradicts_is_refused():
+    def at_1_mm(size, **attributes):
+        return files(
+            [changed(item, PixelSpacing=[1, 1], **attributes) for item in blank_slices(3, size=size)]
+        )
+
+    assert refusal(*at_1_mm(400)).code == "unknown_geometry"
+    assert refusal(*at_1_mm(200, ReconstructionDiameter=80)).code == "unknown_geometry"
+    assert read(at_1_mm(400, ReconstructionDiameter=400)).spacing_mm[1] == 1

@@ -36,7 +36,9 @@ INHERITED = (
     "sample",
     "incomplete",
     "study",
+    "saved_scales",
 )
+OF_SCALE = {"mm_per_px", "pixel_spacing_mm", "magnification", "known_length"}
 # The options that measuring does not depend on.
 OF_JUDGING = {
     "patient_id",
@@ -78,6 +80,9 @@ def reanalyse(
     tx: Transaction, history: History, basis: Record, options: Options, author: Principal
 ) -> Record:
     record = derive(tx, history, basis, options, author)
+    # Today's saved scale could change the verdict, which a moved site or a new name must not do unseen.
+    if not record.changed or any(change.option in OF_SCALE for change in record.changed):
+        record.saved_scales = None
     if not needs_only_judging(record, basis):
         check_images_kept(record)
     submission.enqueue(tx, record, author.id)

@@ -70,10 +70,14 @@ def plausible(spacings_mm: Sequence[float]) -> Sequence[float]:
     return spacings_mm
 
 
+def may_be_placeholder(pixel_mm: Sequence[float]) -> bool:
+    return bool(np.allclose(pixel_mm, 1, atol=1e-4))
+
+
 def voxel_cautions(spacing_mm: Sequence[float], thickness_mm: float | None = None) -> tuple[Caution, ...]:
     """`spacing_mm` is between slices, rows and columns. Only the jaw's size can show that it is wrong."""
     step_mm, *pixel_mm = spacing_mm
-    if np.allclose(pixel_mm, 1, atol=1e-4):
+    if may_be_placeholder(pixel_mm):
         cause = "The pixels are stated as exactly 1 mm, which is often a placeholder."
     elif thickness_mm and not _STEP_OVER_THICKNESS[0] <= step_mm / thickness_mm <= _STEP_OVER_THICKNESS[1]:
         cause = f"The slices are {step_mm:.3g} mm apart, but stated as {thickness_mm:.3g} mm thick."

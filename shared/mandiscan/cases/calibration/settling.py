@@ -7,13 +7,13 @@ from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import corrections, histories
 from mandiscan.cases.calibration.census import Census, can_improve, is_waiting
+from mandiscan.cases.revisions import NotCurrent
 from mandiscan.cases.uploads import admit
 from mandiscan.clinics.principals import Principal
-from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.saved_units import SavedUnit, Settlement
 
 MAX_AT_ONCE = 1000  # a few seconds of a request, and a few minutes of a worker
+BATCH = 20  # each transaction waits for the disk
 
 
 def settle(store: Store, author: Principal, unit: SavedUnit, *, all_estimated: bool = False) -> Settlement:
@@ -21,20 +21,20 @@ def settle(store: Store, author: Principal, unit: SavedUnit, *, all_estimated: b
     admit(store, author.clinic)
     wanted = can_improve if all_estimated else is_waiting
     cases = [case for case in Census(store, author).of_saved[unit.id] if wanted(case, unit)]
-    settlement = Settlement()
-    for case in sorted(cases, key=lambda case: case.case_id, reverse=True):
-        if not case.images_kept:
-            settlement.expired += 1
-        elif len(settlement.queued) == MAX_AT_ONCE:
-            settlement.left += 1
-        else:
-            with suppress(Refusal):  # it has been replaced, deleted or erased since the census
-                settlement.queued.append(transact(store, partial(_reanalyse, case.analysis_id, author)))
+    ids = [case.analysis_id for case in sorted(cases, key=lambda case: case.case_id) if case.images_kept]
+    settlement = Settlement(expired=len(cases) - len(ids))
+    while ids and len(settlement.queued) < MAX_AT_ONCE:
+        ids, newest = ids[:-BATCH], ids[-BATCH:]
+        settlement.queued += transact(store, partial(_reanalyse, newest[::-1], author))
+    settlement.left = len(ids)
     return settlement
 
 
-def _reanalyse(id: str, author: Principal, tx: Transaction) -> str:
-    if not (found := histories.load_revision(tx, id)):
-        raise Refusal(ErrorCode.NOT_FOUND, "There is no such analysis.")
-    history, record = found
-    return corrections.reanalyse(tx, history, record, record.options, author).id
+def _reanalyse(ids: list[str], author: Principal, tx: Transaction) -> list[str]:
+    queued = []
+    # Each may have been deleted, erased or replaced since the census.
+    for history, record in filter(None, (histories.load_revision(tx, id) for id in ids)):
+        if record.images_kept:
+            with suppress(NotCurrent):
+                queued.append(corrections.reanalyse(tx, history, record, record.options, author).id)
+    return queued

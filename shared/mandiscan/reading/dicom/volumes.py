@@ -19,6 +19,8 @@ from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
+_WIDEST_HEAD_FIELD_MM = 300  # the largest CBCT fields are 26 cm
+
 
 def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -> Volume:
     """`slices` are of one size and orientation, and those of one file are together."""
@@ -26,6 +28,7 @@ def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -
     limits.enforce(len(slices), limits.MAX_SLICES, "slices")
     first = slices[0].instance
     grid = grid_of(slices)
+    _check_pixel_size(slices[0])
     shape = (max(grid.places) + 1, *first.shape)
     limits.enforce(max(shape[0], len(slices)) * shape[1] * shape[2], limits.MAX_VOXELS, "voxels")
     layouts = {instance: layout_of(instance) for instance in dict.fromkeys(item.instance for item in slices)}
@@ -72,6 +75,20 @@ def _source_grid(slices: Sequence[Slice], grid: Grid, shape: Sequence[int]) -> S
         sources[place] = tags.code(item.instance.dataset, "SOPInstanceUID"), frame
     frame_of_reference = tags.code(slices[0].instance.dataset, "FrameOfReferenceUID")
     return SourceGrid.of(shape, grid.to_patient_mm, frame_of_reference_uid=frame_of_reference, slices=sources)
+
+
+def _check_pixel_size(item: Slice) -> None:
+    """Refuse pixels of exactly 1 mm if the rest of the header shows them to be a placeholder."""
+    if not axes.may_be_placeholder(item.pixel_spacing_mm or (0,)):
+        return
+    side_px = max(item.instance.shape)
+    field_mm = tags.positive(item.instance.dataset, "ReconstructionDiameter")
+    if side_px > (1.1 * field_mm if field_mm else _WIDEST_HEAD_FIELD_MM):
+        raise Refusal(
+            ErrorCode.UNKNOWN_GEOMETRY,
+            f"The pixels are stated as exactly 1 mm, which makes the scan {side_px} mm wide. That is a "
+            "placeholder. Export the scan again, with its true voxel size.",
+        )
 
 
 def _rescale(item: Slice) -> tuple[float, float]:
