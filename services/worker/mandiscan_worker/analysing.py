@@ -202,8 +202,6 @@ class Attempt:
             with suppress(RedisError, Unavailable, SoftTimeLimitExceeded):
                 if not attempts.while_owned(self.store, self.record, action):
                     raise Abandoned
-        if stage == "reading" and self.record.queue != "cbct":  # only a scan has this stage
-            raise WrongQueue
                 return
             time.sleep(BEAT_S)
 
