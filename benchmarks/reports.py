@@ -1,16 +1,18 @@
-"""How long each report takes to render, from a result and its stored files.
+"""How much processor time each report takes to render, from a result and its stored files.
 
 python -m benchmarks.reports
 """
 
 import statistics
 import tempfile
+import time
 import timeit
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 import cv2
+from pydicom.uid import generate_uid
 
 from mandiscan.analysis import examine
 from mandiscan.phantoms.cbct import draw_jaw
@@ -20,13 +22,15 @@ from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reports import cbct_overlay, panoramic_overlay
 from mandiscan.reports.dicom import wrapped
 from mandiscan.reports.dicom.sr import render_sr
+from mandiscan.judging.judge import judge_again
+from mandiscan.reports.health_record.fhir import render_bundle
+from mandiscan.reports.health_record.oru import render_oru
 from mandiscan.reports.pdf import render_pdf
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.options import Options
 
 
-def renderers(path):
-    seen = examine([path], Options())
+def renderers(seen):
     subject = Subject("benchmark", datetime.now(UTC), seen.header, seen.result)
 
     def overlay():
@@ -42,7 +46,17 @@ def renderers(path):
         "sr.dcm": lambda: render_sr(subject),
         "overlay.dcm, given the overlay": lambda: wrapped.render_secondary_capture(subject, png),
         "report.dcm, given the PDF": lambda: wrapped.render_encapsulated_pdf(subject, pdf),
+        "fhir.json, given the PDF": lambda: render_bundle(subject, pdf),
+        "HL7 message": lambda: render_oru(subject),
+        "judging again": lambda: judge_again(seen.result, seen.header.patient),
     }
+
+
+def show(title, seen):
+    click.echo(title)
+    for name, render in renderers(seen).items():
+        seconds = statistics.median(timeit.repeat(render, timer=time.process_time, number=1))
+        click.echo(f"  {name:34}{1000 * seconds:7.1f} ms")
 
 
 @click.command()
@@ -52,10 +66,12 @@ def main():
         film, scan = Path(folder, "film.dcm"), Path(folder, "scan")
         panoramic_dataset(draw_panoramic()).save_as(film, enforce_file_format=True)
         write_series(draw_jaw(voxel_mm=0.25).volume, scan)
-        for title, path in (("Panoramic", film), (f"Scan of {len(list(scan.iterdir()))} slices", scan)):
-            click.echo(title)
-            for name, render in renderers(path).items():
-                click.echo(f"  {name:34}{1000 * statistics.median(timeit.repeat(render, number=1)):5.0f} ms")
+        show("Panoramic", examine([film], Options()))
+        seen = examine([scan], Options())
+    # Only the references grow with the slices: the pictures are of slabs of a fixed thickness.
+    for slices in (100, 1000, 10_000):
+        seen.header.origin.sources[0].instance_uids = [generate_uid() for _ in range(slices)]
+        show(f"Scan of {slices} slices", seen)
 
 
 if __name__ == "__main__":
