@@ -15,6 +15,7 @@ import cv2
 from pydicom.uid import generate_uid
 
 from mandiscan.analysis import examine
+from mandiscan.judging.judge import judge_again
 from mandiscan.phantoms.cbct import draw_jaw
 from mandiscan.phantoms.cbct_series import write_series
 from mandiscan.phantoms.dicom import panoramic_dataset
@@ -22,7 +23,6 @@ from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reports import cbct_overlay, panoramic_overlay
 from mandiscan.reports.dicom import wrapped
 from mandiscan.reports.dicom.sr import render_sr
-from mandiscan.judging.judge import judge_again
 from mandiscan.reports.health_record.fhir import render_bundle
 from mandiscan.reports.health_record.oru import render_oru
 from mandiscan.reports.pdf import render_pdf

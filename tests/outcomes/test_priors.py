@@ -4,7 +4,7 @@ from mandiscan.cases import views
 from mandiscan.cases.records import CaseRecord
 from mandiscan.clinics import keys
 from mandiscan.outcomes.priors import change_between
-from tests.support.outcomes import OTHER_UNIT, add_case, correct, made_up
+from tests.support.outcomes import OTHER_UNIT, add_case, correct, made_up, review
 from tests.support.subjects import panoramic_result, scan_result
 
 
@@ -83,6 +83,7 @@ def test_one_units_assumed_magnification_is_the_same_both_times():
         (lambda: measured(4, "assumed_magnification"), "scales cannot be compared"),
         (lambda: measured(4, sides=("left",)), "different sides"),
         (lambda: measured(4, patient={"birth_date": "1961-01-01"}), "dates of birth differ"),
+        (lambda: measured(4, review=review("rejected")), "rejected"),
         (lambda: shown(made_up("c", None)), "two measured panoramics"),
         (lambda: shown(made_up("c", result=scan_result())), "two measured panoramics"),
     ],

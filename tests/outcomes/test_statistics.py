@@ -9,7 +9,7 @@ from mandiscan.outcomes.accuracy import accuracy_of
 from mandiscan.outcomes.drift import drift_of
 from mandiscan.schemas.units import unit_of
 from tests.support.cohorts import run, run_json
-from tests.support.outcomes import OTHER_UNIT, UNIT, add_case, correct
+from tests.support.outcomes import OTHER_UNIT, UNIT, add_case, correct, review
 from tests.support.service import panoramic_dicom
 from tests.support.subjects import scan_result
 
@@ -54,6 +54,16 @@ def test_counts_by_month_and_unit(clinic):
     selections = [{"unit": UNIT.id}, {"kind": "cbct"}, {"date_from": "2026-04-30"}, {"date_to": "2026-04-01"}]
     assert [figures(clinic, **each)["total"]["studies"] for each in selections] == [3, 1, 1, 4]
     assert figures(clinic, samples=True)["total"]["studies"] == 6
+
+
+def test_a_rejected_result_counts_against_agreement_and_in_no_finding(clinic):
+    reviews = [review("confirmed"), review("confirmed", verdict_changed=True), review("rejected"), None]
+    for number, each in enumerate(reviews):
+        add_case(clinic, id=f"P{number}", review=each, t_score=-3)
+    found = figures(clinic)
+    assert picked(found["total"], "reviewed", "rejected", "agreement", "referrals") == (3, 1, 0.3333, 3)
+    assert found["accuracy"]["undecided"]["examined"] == 1
+    assert "P2," not in clinic.client().get("/v1/cohort.csv").text
 
 
 def test_a_new_clinic_and_a_submit_key(clinic):

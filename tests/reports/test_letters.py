@@ -16,7 +16,7 @@ from mandiscan.schemas.results.cbct import CbctDiagnosis
 from mandiscan.schemas.results.findings import NOTICE
 from mandiscan.schemas.results.panoramic import Label
 from tests.support.instances import pdf_text
-from tests.support.outcomes import add_case, correct, follow, made_up
+from tests.support.outcomes import add_case, correct, follow, made_up, review
 from tests.support.outside import program
 from tests.support.subjects import scan_result
 
@@ -96,6 +96,14 @@ def test_every_verdict_has_words_for_the_patient(label):
     record = made_up("c")
     record.result.diagnosis.label = label
     assert "What to do" in letters(record)[1]
+
+
+def test_a_confirmed_result_names_its_reviewer_and_a_rejected_one_is_withdrawn():
+    assert all("Dr Ōta has" in text for text in letters(made_up("c", review=review("confirmed"))))
+    doctor, patient = letters(made_up("c", review=review("rejected", note="Traced the hyoid")))
+    assert "Our reviewer has rejected it" in doctor
+    assert "no longer holds" in patient
+    assert not any(text in doctor + patient for text in ("2.40", "DXA", "hyoid"))
 
 
 def test_the_most_that_a_letter_can_hold_stays_on_one_page_as_text():

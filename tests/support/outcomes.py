@@ -5,11 +5,16 @@ from datetime import UTC, datetime
 from mandiscan.backend.transactions import transact
 from mandiscan.cases import histories, records, revisions
 from mandiscan.schemas.header import Patient, Study
+from mandiscan.schemas.review import Review
 from mandiscan.schemas.units import unit_of
 from tests.support.crowd import store_as_case
 from tests.support.subjects import REFUSAL, panoramic_result
 
 UNIT, OTHER_UNIT = unit_of("Acme", "Pan 1"), unit_of("Bolt", "Wide")
+
+
+def review(decision, **more):
+    return Review(decision=decision, reviewer="Dr Ōta", reviewed_at=datetime.now(UTC), **more)
 
 
 def made_up(clinic, mm=2.4, *, id="P1", day="2026-03-04", unit=UNIT, result=None, patient=(), **fields):

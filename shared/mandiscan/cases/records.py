@@ -29,6 +29,7 @@ from mandiscan.schemas.header import Origin, Patient, Study
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.review import Review
 from mandiscan.schemas.saved_units import SavedUnit
 
 UNREADABLE_RESULT = Failure(
@@ -78,6 +79,7 @@ class Record(BaseModel):
     origin: Origin | None = None  # read and written through `subjects`
     result: Result | None = None
     error: Failure | None = None
+    review: Review | None = None
     evidence: str | None = None  # the name of a file in `reports_folder`
 
     # Its place in the case, which only `revisions` writes

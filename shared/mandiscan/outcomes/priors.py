@@ -85,6 +85,8 @@ def _obstacle(earlier: Analysis, later: Analysis, was: PanoramicResult, now: Pan
     births = {each.patient.birth_date for each in (earlier, later)} - {None}
     sources = {was.scale.source, now.scale.source}
     same_unit = earlier.study.unit is not None and earlier.study.unit == later.study.unit
+    if earlier.rejected or later.rejected:
+        return "A reviewer has rejected one of the results."
     if len(births) > 1:
         return "The dates of birth differ: check that this is the same patient."
     if "paper" in (was.method, now.method):

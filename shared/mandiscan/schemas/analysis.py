@@ -10,6 +10,7 @@ from mandiscan.schemas.header import Patient, Study
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
+from mandiscan.schemas.review import Review
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed")
@@ -72,6 +73,7 @@ class Analysis(BaseModel):
     supersedes: str | None = Field(None, description="The analysis that this one replaces.")
     superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
     conflicts: list[str] = Field([], description="Other cases that hold this image under another patient.")
+    review: Review | None = Field(None, description="The latest review of this revision.")
     follow_up: FollowUp | None = Field(None, description="What became of the patient. It is the case's.")
     deliveries: list[Delivery] = []
     images_kept: bool = Field(True, description="False once the retention time has passed.")
@@ -79,6 +81,10 @@ class Analysis(BaseModel):
     @property
     def ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def rejected(self) -> bool:
+        return self.review is not None and self.review.decision == "rejected"
 
 
 class Case(BaseModel):

@@ -42,11 +42,12 @@ class Letter:
 
     @property
     def withdrawn(self) -> bool:
-        return self.replaced
+        return self.replaced or self.analysis.rejected
 
     @property
     def confirmed_by(self) -> str | None:
-        return None
+        review = self.analysis.review
+        return review.reviewer if review and review.decision == "confirmed" else None
 
     @property
     def follow_up(self) -> FollowUp | None:
