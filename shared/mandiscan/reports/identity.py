@@ -14,7 +14,7 @@ def identity_rows(header: Header) -> list[tuple[str, str]]:
         "Sex and age": ", ".join(filter(None, (sex, age))),
         "Study date": study.date,
         "Accession number": study.accession_number,
-        "Unit": " ".join(filter(None, (study.manufacturer, study.model))),
+        "Unit": study.unit.name if study.unit else "",
     }
     return [(name, value or "Not given") for name, value in rows.items()]
 
