@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from mandiscan.backend import metrics
+from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.store import Store
 from mandiscan.cases import records
 from mandiscan.runtime.settings import MB, Settings
@@ -99,7 +99,7 @@ def cut_off_a_worker_in_mid_job(store, first, second, workers):
     ip(f"link set {victim.log.parent.name} up")
     wait_for(lambda: victim.events("attempt abandoned"))
     assert first.ended(id) == analysis
-    assert store.redis.hget(metrics.OUTCOMES, "cbct succeeded") == "1"
+    assert store.redis.hget(keyspace.OUTCOME_COUNTS, "cbct succeeded") == "1"
     survivor.kill()
     assert first.client().get(f"/v1/analyses/{id}/overlay.png").content.startswith(b"\x89PNG")
     assert first.analyse(panoramic_dicom())["status"] == "succeeded"

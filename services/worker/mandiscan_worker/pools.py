@@ -21,7 +21,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.runtime.logs import silence_other_output
 from mandiscan.runtime.parallel import default_workers
 from mandiscan.runtime.settings import MB, Settings
-from mandiscan.runtime.supervision import supervise
+from mandiscan.runtime.supervision import start, supervise
 from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_worker.analysing import analyse
 from mandiscan_worker.rendering import render
@@ -48,8 +48,13 @@ class Pool:
 
 
 def run(settings: Settings, name: str) -> None:
-    # Once, before any fork: every process starts warm, shares the pages, and is replaced in milliseconds.
+    # Stored data that cannot be used ends the worker. In a child, since no S3 client survives a fork.
+    upgrade = start("upgrade", lambda: upgrade_stored_data(Store(settings)))
+    # Once, before any other fork: each process starts warm, shares the pages, and is replaced at once.
     warm_up()
+    upgrade.join()
+    if upgrade.exitcode == 1:
+        raise SystemExit(1)
     gc.freeze()
     processes = settings.workers or default_workers()
     pools = [
