@@ -121,7 +121,9 @@ def back_up_and_restore(store, folder, id):
     """From S3 into a folder, and from there into another prefix and database."""
     elsewhere = {"REDIS_URL": f"{CONNECTIONS['REDIS_URL']}/1", "STORAGE_URL": "s3://studies/restored"}
     for command, connections in (("backup", CONNECTIONS), ("restore", elsewhere)):
-        subprocess.run([*MANDISCAN, command, folder / "backup"], env=environment(**connections), check=True)
+        subprocess.run(
+            [*MANDISCAN, command, folder / "copies/first"], env=environment(**connections), check=True
+        )
     copy = Store(Settings(**{name.lower(): value for name, value in elsewhere.items()}))
     assert records.read(copy, id) == records.read(store, id)
     name = records.read(copy, id).files[0].name
