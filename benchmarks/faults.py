@@ -26,7 +26,7 @@ from pydicom.uid import generate_uid
 from pynetdicom import AE
 
 from mandiscan import analyse
-from mandiscan.backend import metrics
+from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.store import Store
 from mandiscan.jobs import queues
 from mandiscan.runtime.settings import MB, Settings
@@ -220,7 +220,7 @@ def broken_promises(site, traffic):
     analyses = list(traffic.analyses(limit=200))
     by_patient = Counter(analysis["patient"]["id"] for analysis in analyses)
     expected_mm = {f"P{number}": traffic.widths_mm[number % len(traffic.images)] for number in traffic.sent}
-    endings = sum(map(int, site.store.redis.hvals(metrics.OUTCOMES)))
+    endings = sum(map(int, site.store.redis.hvals(keyspace.OUTCOME_COUNTS)))
 
     def stray_files():
         return sum(path.is_file() for path in (site.disk / "files").rglob("*")) - len(analyses)
