@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mandiscan.classifiers.catalogue import BUILT_IN, built_in_model, find_model
+from mandiscan.classifiers.catalogue import BUILT_IN, built_in_model, find_model, fit_for_use
 from mandiscan.classifiers.model import MAX_MODEL_BYTES, load_model, parse_model
 from mandiscan.schemas.errors import Refusal
 from tests.support.cohorts import trained_model
@@ -133,3 +133,13 @@ def test_using_a_model_loads_no_heavy_library():
         "import sys, mandiscan.classifiers.catalogue; print(*{'scipy', 'sklearn', 'cv2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_a_file_of_the_first_version_opens_and_is_used_while_its_features_exist(model):
+    kept = parse_model(json.dumps(model.model_dump() | {"features_version": 1}).encode())
+    assert fit_for_use(kept) == (kept, [])
+
+    names = ["mean", "variance", "skewness", "retired"]
+    outdated = parse_model(json.dumps(kept.model_dump() | {"feature_names": names}).encode())
+    default, (warning,) = fit_for_use(outdated)
+    assert (default, warning.code) == (None, "model_needs_retraining")

@@ -1,11 +1,16 @@
 import socket
+from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
 
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import histories, records
 from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs.destinations import Fhir, Hl7
+from mandiscan.pacs.hooks import on_change
 from mandiscan.runtime.settings import DEFAULT_CLINIC, Settings
+from mandiscan.schemas.review import Review
 from mandiscan_worker.health_records import post_bundle, send_oru
 from tests.api.test_reanalyses import again
 from tests.pacs.test_delivery import add_destination, delivery, web_server
@@ -61,6 +66,52 @@ def test_a_result_under_the_wrong_patient_is_withdrawn(clinic, fhir):
     assert [filed(fhir, id)[0]["status"] for id in (wrong, right)] == ["entered-in-error", "preliminary"]
     assert {each["status"] for each in filed(fhir, wrong, "Observation")} == {"entered-in-error"}
     assert wrong not in clinic.client().get(f"/v1/analyses/{second['id']}/fhir.json").text
+
+
+def decide(clinic, analysis, decision):
+    def body(tx):
+        history, record = histories.load_revision(tx, analysis["id"])
+        record.review = Review(decision=decision, reviewer="Dr Lee", reviewed_at=datetime.now(UTC))
+        histories.save(tx, history, on_change)
+
+    transact(clinic.store, body)
+
+
+def test_a_report_is_preliminary_then_final_then_corrected_then_withdrawn(clinic, fhir):
+    id = uuid4().hex[:12]
+
+    def arrived(analysis):
+        for name in ("hl7", "fhir"):
+            delivered(clinic, analysis["id"], name)
+        (report,) = filed(fhir, id)
+        return valid_oru(received[-1])["OBR.25"], report["status"]
+
+    with mllp_receiver() as (port, received):
+        add_both(clinic, port, fhir, uploads=True, pdf=False)
+        first = clinic.analyse(bare_png(), patient_id=id)
+        assert arrived(first) == ("P", "preliminary")
+        decide(clinic, first, "confirmed")
+        assert arrived(first) == ("F", "final")
+        second = again(clinic, first, age=70).json()
+        assert arrived(second) == ("C", "corrected")
+        decide(clinic, second, "rejected")
+        assert arrived(second) == ("X", "entered-in-error")
+    assert len(received) == 4
+    assert len({str(valid_oru(text).segment("OBR")[3]) for text in received}) == 1
+
+
+def test_deleting_a_wrong_correction_withdraws_it_and_sends_what_stands(clinic):
+    with mllp_receiver() as (port, received):
+        add_destination(clinic, "hl7", type="hl7", host="127.0.0.1", port=port, uploads=True)
+        first = clinic.analyse(bare_png(), patient_id="RIGHT")
+        delivered(clinic, first["id"], "hl7")
+        second = again(clinic, first, patient_id="WRONG").json()
+        delivered(clinic, second["id"], "hl7")
+        clinic.client().delete(f"/v1/analyses/{second['id']}").raise_for_status()
+        delivered(clinic, first["id"], "hl7")
+    assert statuses(received)[2:] == [("WRONG", "P"), ("WRONG", "X"), ("RIGHT", "P")]
+    assert received[0].split("|")[9] != received[-1].split("|")[9], "or a receiver would drop it as a retry"
+    assert "WRONG" not in records.read_case(clinic.store, first["case_id"]).model_dump_json()
 
 
 def statuses(received):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from redis.exceptions import LockError
 
@@ -33,8 +34,8 @@ def update_record(
         standing = next((one for one in revisions if one.id == record.id and not one.superseded_by), None)
         if not (case and standing):
             raise AttemptFailed(deliveries.REPLACED)
-        refused = None
-        for earlier, was_accepted in _misfiled(case, revisions, standing, name):
+        refused, deleted = None, [one.record for one in case.recalls if one.destination == name]
+        for earlier, was_accepted in _misfiled(case, [*revisions, *deleted], standing, name):
             try:
                 _send(store, case.clinic, destination, subject_of(earlier, revisions), None)
                 on_sent(_withdrawal(earlier))
@@ -42,7 +43,11 @@ def update_record(
                 raise
             except AttemptFailed as failure:  # the right patient's report must not wait for this
                 refused = failure if was_accepted else refused
-        subject, delivery = subject_of(standing, revisions), deliveries.find(case, record.id, name)
+        subject, delivery = subject_of(standing, revisions, deleted), deliveries.find(case, record.id, name)
+        if times := [one.deleted_at for one in case.recalls if one.destination == name]:
+            subject = replace(
+                subject, status_since=max(times)
+            )  # a new message, which no receiver takes for a retry
         if standing.patient.id and not (delivery and subject.status in delivery.sent):
             _send(store, case.clinic, destination, subject, pdf)
             on_sent(subject.status)
@@ -58,12 +63,16 @@ def _misfiled(
     """For each other patient, the last revision that may have got there, and whether any is known to have."""
     here = {one.analysis_id: one for one in case.deliveries if one.destination == name}
     done = {sent for delivery in here.values() for sent in delivery.sent}
+    sent_to = here.keys() | {one.record.id for one in case.recalls}
     others = [
-        one for one in revisions if one.id in here and one.patient.id and not is_same_patient(one, standing)
+        one
+        for one in revisions
+        if one.id in sent_to and one.patient.id and not is_same_patient(one, standing)
     ]
+    accepted = [one for one in others if one.id not in here or here[one.id].sent or here[one.id].delivered_at]
     last = {(one.patient.issuer, one.patient.id): one for one in others}
     return [
-        (one, any(here[same.id].sent for same in others if is_same_patient(same, one)))
+        (one, any(is_same_patient(same, one) for same in accepted))
         for one in last.values()
         if _withdrawal(one) not in done
     ]

@@ -120,6 +120,14 @@ class CaseDelivery(Delivery):
     analysis_id: str
 
 
+class Recall(BaseModel):
+    """A deleted revision that a health record may still show. It is kept only until that is put right."""
+
+    destination: str
+    record: Record
+    deleted_at: datetime
+
+
 class FollowUpRecord(FollowUpFacts):
     patient_id_digest: int  # of the patient that the case had when this was recorded
 
@@ -134,6 +142,7 @@ class CaseRecord(BaseModel):
     pacs_group: str | None = None  # the series or film whose later instances revise this case
     conflicts: list[str] = []
     deliveries: list[CaseDelivery] = []
+    recalls: list[Recall] = []
     follow_up: FollowUpRecord | None = None
 
 

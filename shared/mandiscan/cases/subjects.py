@@ -15,10 +15,11 @@ def read_subject(store: Store, record: Record) -> Subject:
     return subject_of(record, records.read_many(store, case.revision_ids) if case else [])
 
 
-def subject_of(record: Record, revisions: Sequence[Record]) -> Subject:
-    """`revisions` are those of its case, oldest first."""
+def subject_of(record: Record, revisions: Sequence[Record], deleted: Sequence[Record] = ()) -> Subject:
+    """`revisions` are those of its case, oldest first. `deleted` ones may still have reports filed."""
     earlier = [one for one in revisions if one.id < record.id and one.adopted]
     predecessor = next((one for one in earlier if one.id == record.supersedes), None)
+    review = record.review
     return Subject(
         id=record.id,
         case_id=record.case_id,
@@ -29,18 +30,26 @@ def subject_of(record: Record, revisions: Sequence[Record]) -> Subject:
         supersedes=record.supersedes,
         superseded_study_uid=record.superseded_study_uid,
         superseded_result=predecessor.result if predecessor else None,
-        status=report_status(record),
+        status=report_status(record, revisions),
+        status_since=review.reviewed_at if review else None,
+        verifier=review.reviewer if review and review.decision == "confirmed" else None,
         earlier_measurements=[
             measurement
-            for one in earlier
+            for one in (*earlier, *deleted)
             if one.result and is_same_patient(one, record)
             for measurement in one.result.measurements
         ],
     )
 
 
-def report_status(record: Record) -> ReportStatus:
-    return "withdrawn" if record.superseded_by else "preliminary"
+def report_status(record: Record, revisions: Sequence[Record]) -> ReportStatus:
+    """As in HL7 and FHIR: only a clinician makes a report final, and only a final one can be corrected."""
+    if record.superseded_by or (record.review and record.review.decision == "rejected"):
+        return "withdrawn"
+    earlier = (one for one in revisions if one.id < record.id and is_same_patient(one, record))
+    if any(one.review and one.review.decision == "confirmed" for one in earlier):
+        return "corrected"
+    return "final" if record.review else "preliminary"
 
 
 def is_same_patient(one: Record, other: Record) -> bool:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import get_args
 
 from mandiscan.backend import schedule
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories
 from mandiscan.cases.histories import History
-from mandiscan.cases.records import CaseDelivery, CaseRecord, Record
+from mandiscan.cases.records import CaseDelivery, CaseRecord, Recall, Record
+from mandiscan.cases.subjects import report_status
 from mandiscan.clinics import audit
 from mandiscan.pacs.destinations import DESTINATIONS, Destination, HealthRecord, Webhook
+from mandiscan.schemas.results.presentation import ReportStatus
 
 # Short enough that reports follow soon after a PACS is back; the attempts then last about a week.
 LONGEST_WAIT_S = 60
@@ -27,9 +30,53 @@ def follow(tx: Transaction, history: History) -> None:
             delivery.state, delivery.error = "cancelled", REPLACED
             for background in (False, True):
                 schedule.cancel(tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, background))
+    _recall_removed(tx, history)
     case.deliveries = [delivery for delivery in case.deliveries if history.find(delivery.analysis_id)]
     for record in history.ended:
         start(tx, case, record)
+    for delivery in _to_health_records(tx, history):
+        if delivery.analysis_id == history.current.id and _reopen_if_behind(history, delivery):
+            schedule.add(
+                tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, history.current.background)
+            )
+
+
+def _to_health_records(tx: Transaction, history: History) -> list[CaseDelivery]:
+    if not (history.revisions and history.case.deliveries):
+        return []
+    known = DESTINATIONS.get(tx.store, history.case.clinic)
+    return [one for one in history.case.deliveries if isinstance(known.get(one.destination), HealthRecord)]
+
+
+def _recall_removed(tx: Transaction, history: History) -> None:
+    """A health record shows the last that it got. If that is deleted, it must get what stands again."""
+    case, removed = history.case, {record.id: record for record in history.removed}
+    for delivery in _to_health_records(tx, history) if removed else []:
+        record, name = removed.get(delivery.analysis_id), delivery.destination
+        standing = find(case, history.current.id, name)
+        if not record or (record.superseded_by and standing and standing.state == "delivered"):
+            continue
+        gone = record.model_copy(update={"superseded_by": history.current.id, "files": [], "origin": None})
+        case.recalls.append(
+            Recall(destination=name, record=gone, deleted_at=datetime.fromtimestamp(tx.now, UTC))
+        )
+        if not history.current.ended:
+            continue
+        if not standing:
+            case.deliveries.append(standing := CaseDelivery(analysis_id=history.current.id, destination=name))
+        standing.state, standing.sent = "delivered", []  # and so behind
+
+
+def _reopen_if_behind(history: History, delivery: CaseDelivery) -> bool:
+    """`sent` holds the status that a health record has accepted. A review may have changed it since."""
+    status = report_status(history.current, history.revisions)
+    if status in delivery.sent:
+        return False
+    delivery.sent = [each for each in delivery.sent if each not in get_args(ReportStatus)]
+    if delivery.state != "delivered":
+        return False
+    delivery.state, delivery.attempts, delivery.error = "pending", 0, None
+    return True
 
 
 def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
@@ -70,7 +117,7 @@ def _is_due(case: CaseRecord, record: Record, name: str, destination: Destinatio
         return False
     # A corrected result follows the case's earlier ones to wherever they went.
     if any(one.destination == name and one.analysis_id != record.id for one in case.deliveries):
-        return record.result is not None
+        return True
     filed_under = record.patient.id if isinstance(destination, HealthRecord) else record.study.uid
     return destination.uploads and filed_under is not None and not record.sample
 
@@ -113,6 +160,10 @@ def _update(
         history, _ = found
         if delivery := find(history.case, id, name):
             update(tx, history.case, delivery)
+            if id == history.current.id and delivery in _to_health_records(tx, history):
+                _reopen_if_behind(history, delivery)  # it may have been reviewed while it was on its way
+            if id == history.current.id and delivery.state != "pending":
+                history.case.recalls = [one for one in history.case.recalls if one.destination != name]
             histories.save(tx, history, None)
         return delivery
 

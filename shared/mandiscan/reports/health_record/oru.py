@@ -52,7 +52,7 @@ def render_oru(subject: Subject, route: Route = Route(), pdf: bytes | None = Non
         for number, fields in enumerate(_results(subject, pdf), 1)
     ]
     body = "".join([_patient(subject), *_order(subject, report_status), *results])
-    control_id = sha256((subject.id + body).encode()).hexdigest()[:_ID_CHARACTERS]
+    control_id = sha256(f"{subject.id}{subject.issued}{body}".encode()).hexdigest()[:_ID_CHARACTERS]
     # The separator is itself MSH-1, so MSH-n is the segment's field n - 1.
     head = {
         2: "^~\\&",
