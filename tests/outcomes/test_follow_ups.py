@@ -67,6 +67,12 @@ def test_only_the_clinics_staff_record_one(clinic, service):
     assert follow(service.new_clinic(), record, state="referred").status_code == 404
 
 
+def test_a_share_link_shows_no_follow_up(clinic):
+    record = add_case(clinic, follow_up={"state": "declined", "note": "Cannot afford it"})
+    link = clinic.client().post(f"/v1/analyses/{record.id}/links").json()["analysis"]
+    assert clinic.client().get(link).json()["follow_up"] is None
+
+
 def test_a_t_score_stays_with_the_case_but_never_passes_to_another_patient(clinic):
     def examined():
         return clinic.client().get("/v1/statistics").json()["total"]["examined"]

@@ -77,6 +77,12 @@ def test_a_result_that_does_not_refer_is_no_referral_and_no_all_clear():
     assert "bone density scan" not in patient
 
 
+def test_a_patient_of_unknown_age_is_told_whom_the_check_is_for():
+    patient = letters(made_up("c", 4.5, patient={"age": None}))[1]
+    assert "only for people of 45 or more" in patient
+    assert "If you are a woman of 65 or more" in patient
+
+
 @pytest.mark.parametrize("mm", [4.5, None])
 def test_a_woman_of_70_is_advised_dxa_whatever_the_radiograph_shows(mm):
     doctor, patient = letters(made_up("c", mm, patient={"age": 70}))

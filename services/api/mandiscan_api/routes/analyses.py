@@ -121,7 +121,10 @@ def list_analyses(
 @router.get("/{id}", responses=documented(404))
 async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analysis:
     """The analysis, with its `result` or `error` once it has ended."""
-    return await public(request, await until_ended(request, record, wait))
+    analysis = await public(request, await until_ended(request, record, wait))
+    if request.query_params.get("token"):
+        analysis.follow_up = None  # its note is the clinic's own
+    return analysis
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))

@@ -11,6 +11,7 @@ _WIDTH_EXPLAINED = (
     "It shows the cortex, the compact bone along the lower border of the jaw. This cortex tends to thin and "
     f"erode as bone density falls, and studies advise DXA when it is under {REFER_BELOW_MM:g} mm wide."
 )
+_GRADES_EXPLAINED = "It grades erosion: C1 is none, C2 mild to moderate, C3 severe."
 _SCAN_EXPLAINED = (
     "We screened the lower jaw for denser (sclerotic) and dissolved (lytic) bone. Both occur in "
     "osteonecrosis, mostly after bisphosphonates, denosumab or radiotherapy. Both have other causes too."
@@ -100,7 +101,9 @@ def _rows(letter: Letter, result: Result) -> list[tuple[str, str]]:
     for each in result.measurements:
         if each.region and each.code != "region_score" and not each.technical:
             regions[each.region].append(f"{each.name} {each.text}" if each.unit else each.text)
-        elif not (each.region or each.technical or letter.of_scan):
+        elif each.code == "mci" and each.value:
+            rows.append((each.name, f"{each.text}. {_GRADES_EXPLAINED}"))
+        elif not (each.region or each.technical or letter.of_scan or each.code.startswith("mci")):
             rows.append((each.name, each.text))
     rows += [(f"Region {number}", ", ".join(texts).capitalize()) for number, texts in regions.items()]
     rows += [

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mandiscan.judging.clinical_risk import GUIDELINE_AGE
+from mandiscan.panoramic.verdict import YOUNGEST
 from mandiscan.reports.letters.letter import Letter, typeset_letter
 from mandiscan.reports.subject import NOT_MEASURED
 
@@ -75,6 +76,8 @@ def _finding(letter: Letter) -> list[dict[str, Any]]:
         else "no dentist has checked the result yet"
     )
     lines = [meaning]
+    if subject.result and not letter.of_scan and subject.header.patient.age is None:
+        lines.append(f"This check works only for people of {YOUNGEST} or more.")
     if letter.dxa_advised and subject.label != "low_bmd_suspected":
         heading += ", but a scan is still advised"
         lines.append(
