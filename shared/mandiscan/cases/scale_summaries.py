@@ -66,6 +66,10 @@ def summarise(record: Record) -> ScaleSummary | None:
 def write(tx: Transaction, case: CaseRecord, current: Record) -> None:
     if current.ended or current.supersedes:  # another revision may have been of another unit, or had a result
         erase(tx, case)
+    add(tx, case, current)
+
+
+def add(tx: Transaction, case: CaseRecord, current: Record) -> None:
     if summary := summarise(current):
         latest = _latest_key(case.clinic, summary.unit.id)
         tx.write.hset(_all_key(case.clinic), case.id, summary.model_dump_json(exclude_none=True))

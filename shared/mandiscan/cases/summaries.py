@@ -67,9 +67,10 @@ def summarise(case: CaseRecord, current: Record) -> Summaries:
     return np.array([tuple(map(facts.get, ROW.names or ()))], ROW)  # None becomes NaN, NaT or False
 
 
-def write(tx: Transaction, case: CaseRecord, current: Record) -> None:
+def write(tx: Transaction, case: CaseRecord, current: Record, *, is_first: bool = False) -> None:
+    """With `is_first`, Redis is not asked for an earlier summary to replace."""
     tx.write.hset(keyspace.summaries(case.clinic), case.id, summarise(case, current).tobytes())
-    scale_summaries.write(tx, case, current)
+    (scale_summaries.add if is_first else scale_summaries.write)(tx, case, current)
 
 
 def erase(tx: Transaction, case: CaseRecord) -> None:
