@@ -3,7 +3,7 @@
 import csv
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import filterfalse
+from itertools import filterfalse, repeat
 from pathlib import Path
 
 import click
@@ -252,7 +252,8 @@ def draw_worst(readings, sheet):
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--sheet", type=click.Path(path_type=Path), default="worst-cases.png", show_default=True)
-def main(data, sheet):
+@click.option("--paper/--no-paper", default=True, help="Whether to measure by the paper's segmentation too.")
+def main(data, sheet, paper):
     cv2.setNumThreads(1)
     paths = [
         path
@@ -268,8 +269,8 @@ def main(data, sheet):
         yield from on_phantoms(method)
 
     print("| Check | `edges` (default) | `paper` |\n|---|---|---|")
-    for (check, edges), (_, paper) in zip(checks("edges"), checks("paper"), strict=True):
-        print(f"| {check} | {edges} | {paper} |", flush=True)
+    for (check, edges), (_, by_paper) in zip(checks("edges"), checks("paper") if paper else repeat(("", ""))):  # noqa: B905
+        print(f"| {check} | {edges} | {by_paper} |", flush=True)
     for rows in (without_a_scale(paths, readings), refusals(data, paths), locator_overlap(data)):
         for check, figure in rows:
             print(f"| {check} | {figure} | |", flush=True)

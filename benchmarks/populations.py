@@ -12,7 +12,7 @@ from mandiscan.schemas.results.panoramic import PanoramicResult
 from training import images
 
 # All are assumed. That of `asuncion` is unknown, and is the one that makes its training adults average.
-SCALES_MM_PER_PX = {"tufts": 0.144, "asuncion": 0.109, "abdi": MM_PER_PX, "dc1000": MM_PER_PX}
+SCALES_MM_PER_PX = {"tufts": 0.144, "asuncion": 0.104, "abdi": MM_PER_PX, "dc1000": MM_PER_PX}
 NEGATIVES = ("intermediate", "no_thinning")
 
 

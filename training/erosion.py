@@ -87,10 +87,10 @@ def graded_jaws(folder: Path) -> Iterator[list[Graded]]:
     for path, grades in images.erosion_grades(folder).items():
         if images.is_trained_on(path):
             yield list(sides(rng, images.read(path), grades))
-    for seed in range(10_000, 10_040):
-        eroded_mm, grade = ((0, 1), (0, 1), (0, 1), (1.2, 2), (3, 3))[seed % 5]
+    for seed in range(10_000, 10_120):
+        eroded_mm, grade = ((0, 1), (0, 1), (0, 1), (1, 2), (1.5, 2), (3, 3))[seed % 6]
         phantom = draw_panoramic(
-            rng.uniform(1.5, 6 - eroded_mm), seed=seed, mm_per_px=0.1, eroded_mm=eroded_mm
+            rng.uniform(1.4, 6 - eroded_mm), seed=seed, mm_per_px=rng.uniform(0.09, 0.16), eroded_mm=eroded_mm
         )
         yield list(sides(rng, phantom.pixels, {side: [grade] for side in DIRECTIONS}))
 

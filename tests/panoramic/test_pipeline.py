@@ -60,6 +60,7 @@ def test_the_hyoid_across_the_cortex_gives_no_wrong_width(seed):
 @pytest.mark.parametrize(
     ("compact_mm", "eroded_mm", "grade", "label"),
     [
+        (3.5, 1, "C2", "intermediate"),
         (3.5, 3, "C3", "low_bmd_suspected"),
     ],
 )
@@ -142,6 +143,31 @@ def test_an_unfit_picture_is_refused_with_its_cause(spoil, code):
     with pytest.raises(Refusal) as refusal:
         measure(np.ascontiguousarray(spoil(phantom().pixels)), mm_per_px=None)
     assert refusal.value.code == code
+
+
+def with_plate(pixels, side):
+    pixels, border = pixels.copy(), np.array(side.lower_margin)
+    line = np.polyfit(*border.T, 1)
+    for x in np.arange(border[0, 0] - 100, border[-1, 0] + 100, 70):
+        centre = (int(x), int(np.polyval(line, x) - 50))
+        cv2.circle(pixels, centre, 28, 250, 24, cv2.LINE_AA)
+    return pixels
+
+
+def test_a_plate_over_the_cortex_drops_its_side():
+    result = measure(with_plate(phantom().pixels, measure(phantom().pixels).sides.left))
+    assert result.sides.left is None
+    assert result.mcw.mm == pytest.approx(3.6, abs=0.15)
+
+
+@pytest.mark.parametrize("depth", [0.4, 0.6, 0.8])
+def test_a_burnt_out_border_gives_no_wrong_width(depth):
+    pixels = phantom().pixels
+    right = measure(pixels).sides.right
+    x, y = np.int32(np.add(right.lower_margin, depth * np.subtract(right.upper_margin, right.lower_margin))).T
+    burnt = pixels.copy()
+    burnt[:, :1400] = np.maximum(pixels[:, :1400], np.median(pixels[y, x]))
+    assert measure(burnt).sides.right is None
 
 
 def test_a_jaw_cut_at_the_sides_keeps_its_sites_and_admits_a_doubtful_scale():

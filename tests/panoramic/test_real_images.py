@@ -1,8 +1,11 @@
+import csv
+
 import numpy as np
 import pytest
 
 from benchmarks.accuracy import CALIBRATED_SETS, MM_PER_PX, as_it_is, load, load_readings, width_at
 from benchmarks.panoramic_changes import squeezed
+from benchmarks.panoramic_results import measure as measure_or_none
 from mandiscan import Refusal, analyse
 from tests.support.panoramics import measure
 
@@ -49,3 +52,53 @@ def test_through_http_real_panoramics_get_a_width_on_both_sides(real_data, clini
     ids = [clinic.submit(path.read_bytes()).json()["id"] for path in paths]
     results = [clinic.ended(id)["result"] for id in ids]
     assert np.mean([bool(result and all(result["sides"].values())) for result in results]) >= 0.95
+
+
+def test_a_burnt_out_border_is_refused(real_data):
+    with pytest.raises(Refusal, match="cannot be made out"):
+        analyse(real_data / "panoramic/asuncion/172.jpg")
+
+
+def tufts(real_data, number):
+    return analyse(real_data / f"panoramic/tufts/{number}.jpg", mm_per_px=0.144)
+
+
+@pytest.mark.parametrize(("number", "side"), [(60, "left"), (808, "right")])
+def test_a_plate_gives_no_width(real_data, number, side):
+    assert side not in tufts(real_data, number).sides.measured()
+
+
+def test_the_chin_rest_is_not_traced(real_data):
+    assert all(side.site[1] < 825 for side in tufts(real_data, 487).sides.measured().values())
+
+
+@pytest.mark.parametrize(("number", "corner_x"), [(473, 640), (110, 600)])
+def test_the_site_keeps_behind_the_corner_of_a_wide_chin(real_data, number, corner_x):
+    assert tufts(real_data, number).sides.right.site[0] < corner_x - 30
+
+
+def test_streaks_across_a_cortex_are_not_its_margin(real_data):
+    result = analyse(real_data / "panoramic/adolescent/02.jpg")
+    assert not result.diagnosis.refer
+    assert all(min(side.widths_mm) > 1.8 for side in result.sides.measured().values())
+
+
+def test_the_edge_of_the_field_is_not_traced(real_data):
+    result = analyse(real_data / "field-cases/reconstructed-cut-chin.dcm")
+    assert all(side.mcw_mm > 3 for side in result.sides.measured().values())
+
+
+def test_the_toothless_are_measured_and_children_are_not_referred(real_data):
+    with (real_data / "panoramic/tufts-teeth.csv").open() as table:
+        rows = list(csv.DictReader(table))
+
+    def labels(rows):
+        results = (
+            measure_or_none(load(real_data / "panoramic" / row["file"]), mm_per_px=0.144) for row in rows
+        )
+        return [result and result.diagnosis.label for result in results]
+
+    toothless = labels(row for row in rows if int(row["permanent_teeth"]) < 10)
+    assert toothless.count(None) + toothless.count("not_applicable") <= 0.1 * len(toothless)
+    children = labels(row for row in rows if int(row["primary_teeth"]))
+    assert children.count("low_bmd_suspected") <= 0.06 * len(children)

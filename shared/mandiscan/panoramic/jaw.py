@@ -42,9 +42,12 @@ class Jaw:
     @property
     def extent_px(self) -> tuple[float, float]:
         """Width and height."""
-        return float(np.ptp(self.outline @ self.axis)), float(
-            np.ptp(self.outline @ (self.axis[::-1] * (-1, 1)))
-        )
+        return float(np.ptp(self.outline @ self.axis)), float(np.ptp(self.outline @ self.down))
+
+    @property
+    def down(self) -> Array:
+        """The unit vector square to the axis."""
+        return np.array([-self.axis[1], self.axis[0]])
 
     def from_midline(self, points: Array) -> Array:
         """As a share of the jaw's width: -0.5 at its right end and 0.5 at its left."""

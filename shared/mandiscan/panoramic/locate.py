@@ -21,6 +21,7 @@ MIN_SIDE_PX = 64
 COARSEST_MM_PER_PX = 0.23
 # Width over height. In real panoramics it is 1.65 to 3.1 for the jaw, and up to 2.9 for the picture.
 SHAPE_RANGE = (1.45, 3.5)
+UNFLATTENED = 2.2  # most units' whole frames are 1.8 to 2.1
 # The hull of a mandible is about half bone.
 SOLIDITY_RANGE = (0.25, 0.75)
 MAX_TILT_DEGREES = 15
@@ -110,7 +111,9 @@ def _is_mandible(contour: Array, mask: Array) -> bool:
 
 def _check_measurable(jaw: Jaw, shape: tuple[int, ...], *, cut_below: bool) -> None:
     width_px, height_px = jaw.extent_px
-    too_flat = max(width_px / height_px, shape[1] / shape[0]) > SHAPE_RANGE[1]
+    # A raised chin flattens the jaw too, but it leaves the picture in its usual shape.
+    flatness = shape[1] / shape[0]
+    too_flat = flatness > SHAPE_RANGE[1] or (flatness > UNFLATTENED and width_px / height_px > SHAPE_RANGE[1])
     if too_flat and cut_below:
         raise border_not_visible()
     if too_flat or width_px / height_px < SHAPE_RANGE[0]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mandiscan.panoramic import networks
 from mandiscan.panoramic.networks import Array
-from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM
+from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, STEP_MM
 from mandiscan.panoramic.trace import trace
 
 MAP_DEPTHS_MM = DEPTHS_MM.reshape(-1, 2).mean(1)
@@ -17,6 +17,9 @@ EVIDENCE = 0.5
 STEP_SD = 0.7
 THINNEST_MM = 0.4
 MAX_BORDER_DOUBT_MM = 0.45
+# As shares of the cortex's brightness over the ground below it: the most by which a burnt-out ground varies,
+# and the least by which marrow stands above it otherwise (0.38 in the darkest side of `abdi`).
+FLAT_GROUND, DARKEST_MARROW = 0.05, 0.35
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Margins:
 
     def __init__(self, strip: Array) -> None:
         (lower, self._upper, shown), _ = networks.run("margins", networks.margins_input(strip))
+        self._strip = strip
         self.lower = _follow(lower)
         self.visible = networks.sigmoid(shown.mean(0))  # the strip shows a lower border in this column
         self.clear = (self.visible > 0.5) & (self.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
@@ -40,6 +44,27 @@ class Margins:
     def upper(self) -> Line:
         lowest_mm = np.minimum(self.lower.depth_mm + THINNEST_MM, MAP_DEPTHS_MM[-2])
         return _follow(np.where(MAP_DEPTHS_MM[:, None] > lowest_mm, self._upper, -np.inf))
+
+    def burnt_out(self, from_mm: float, to_mm: float) -> bool:
+        """Exposure has made all below some level one black, and with it the cortex's faint outer part.
+
+        Black soft tissue alone is harmless. Marrow that is nearly black too shows that the level is in bone.
+        """
+        columns = np.flatnonzero((from_mm <= MAP_ALONG_MM) & (to_mm >= MAP_ALONG_MM))
+
+        def band(line: Line, low_mm: float, high_mm: float) -> Array:
+            depths_mm = line.depth_mm[columns] + np.arange(low_mm, high_mm, STEP_MM[0])[:, None]
+            rows = np.searchsorted(DEPTHS_MM, depths_mm).clip(max=len(DEPTHS_MM) - 1)
+            levels: Array = np.sort(self._strip[rows, 2 * columns], axis=0)
+            return levels
+
+        below = np.sort(band(self.lower, -1.5, -0.3), axis=None)
+        low, ground, high = below[np.array([1, 2, 3]) * len(below) // 4]
+        cortex = np.median(band(self.upper, -0.8, 0)[-1]) - ground
+        if high - low > FLAT_GROUND * cortex:
+            return False
+        marrow = band(self.upper, 0.5, 4)
+        return bool(np.median(marrow[len(marrow) // 5]) - ground < DARKEST_MARROW * cortex)
 
 
 def _follow(scores: Array) -> Line:

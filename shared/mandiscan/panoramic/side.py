@@ -1,6 +1,7 @@
 """Measure one side: find its border, fit a parabola, and take the widths along its normals."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
 from mandiscan.panoramic.locate import Located, border_not_visible
 from mandiscan.panoramic.margins import MAP_ALONG_MM, Margins
 from mandiscan.panoramic.networks import Array
-from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM
+from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, Baseline
 from mandiscan.panoramic.survey import Survey
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -22,12 +23,19 @@ WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
 NORMALS = 128
 MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
 EDGE_CLEARANCE_MM = 0.3
+# The edge of the field is level, and can be soft. A border that slopes less than this needs more room.
+LEVEL_SLOPE, LEVEL_CLEARANCE_MM = 0.05, 1.0
 # The normal through the mental foramen meets the border this far from the midline: as a share of the
 # jaw's width, in mm on an average jaw, and the range of shares in which a caller may place it.
 FORAMEN_SHARE = 0.16
 FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
 MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
+# A margin that leaves the cortex's edge for a streak inside it makes a step in the widths.
+MAX_WIDTH_RATIO = 1.8
+SECOND_SITE_MM = -8  # under the first molar
+
+Roi = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -38,9 +46,9 @@ class Cortex:
     lower: Array  # (n, 2)
     upper: Array
     doubt_px: float  # how far the inner margin's other candidates lie
-    erosion: Erosion | None
     indistinct: bool
     partly_hidden: bool  # much of the window was unusable, and the caller did not choose the rest
+    erosion: Erosion | None = None
 
     @property
     def widths_px(self) -> Array:
@@ -50,15 +58,28 @@ class Cortex:
 
 def measure_side(located: Located, side: SideName, options: Options, mm_per_px: float) -> Cortex:
     """Raises `Refusal` if this side cannot be measured. Points in `options` are in the located pixels."""
-    px = 1 / located.jaw.mm_per_px  # pixels in a strip's mm
     roi = options.roi_right if side == "right" else options.roi_left
     place = roi or (options.site_right if side == "right" else options.site_left)
     aim = _chosen(located.jaw, side, place) if place else under_foramen(located, side, mm_per_px)
     survey = Survey.of(located, side, aim)
     site_mm = 0 if place else survey.off_the_chin_mm()
-    baseline = survey.baseline(site_mm, ALONG_MM[-1])
-    margins = Margins(located.strip(baseline, ALONG_MM, DEPTHS_MM))
 
+    def trace_at(along_mm: float) -> Cortex:
+        return _trace(located, survey.baseline(along_mm, ALONG_MM[-1]), roi, options.method, mm_per_px)
+
+    cortex = trace_at(site_mm)
+    # Toward the chin the jaw leaves the focal trough, and streaks hide a margin that is plain further back.
+    if cortex.indistinct and not place and site_mm > SECOND_SITE_MM:
+        with suppress(Refusal):
+            behind = trace_at(SECOND_SITE_MM)
+            cortex = cortex if behind.indistinct or behind.partly_hidden else behind
+    graded = graded_baseline(survey, site_mm)
+    return replace(cortex, erosion=grade_erosion(located, graded)) if graded else cortex
+
+
+def _trace(located: Located, baseline: Baseline, roi: Roi | None, method: str, mm_per_px: float) -> Cortex:
+    px = 1 / located.jaw.mm_per_px  # pixels in a strip's mm
+    margins = Margins(located.strip(baseline, ALONG_MM, DEPTHS_MM))
     reach_mm = MAP_ALONG_MM[-3] if roi else min(WINDOW_MM / 2 / mm_per_px / px, MAP_ALONG_MM[-3])
     along_mm = np.linspace(-reach_mm, reach_mm, NORMALS)
     lower_mm, upper_mm = (
@@ -66,7 +87,7 @@ def measure_side(located: Located, side: SideName, options: Options, mm_per_px: 
     )
     lower, upper = (baseline.point(along_mm * px, each * px) for each in (lower_mm, upper_mm))
     usable = _usable(located, margins, along_mm, lower, upper, roi)
-    if options.method == "paper":
+    if method == "paper":
         depths_mm = paper.paper_margins(located.strip(baseline, paper.ALONG_MM, paper.DEPTHS_MM))
         lower, upper = (
             baseline.point(along_mm * px, np.interp(along_mm, paper.ALONG_MM, each) * px)
@@ -75,11 +96,10 @@ def measure_side(located: Located, side: SideName, options: Options, mm_per_px: 
 
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
-    graded = graded_baseline(survey, site_mm)
-    erosion = grade_erosion(located, graded) if graded else None
-    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM
+    thin_mm, thick_mm = np.percentile((upper_mm - lower_mm)[usable], (10, 90))
+    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM or bool(thick_mm > MAX_WIDTH_RATIO * thin_mm)
     partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
-    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, erosion, indistinct, partly_hidden)
+    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, indistinct, partly_hidden)
 
 
 def under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:
@@ -112,10 +132,12 @@ def _usable(
     along_mm: Array,
     lower: Array,
     upper: Array,
-    roi: tuple[int, int, int, int] | None,
+    roi: Roi | None,
 ) -> slice:
     """The longest run of normals whose border is plain to see, in the picture and in the caller's region."""
-    clearance_px = EDGE_CLEARANCE_MM / located.jaw.mm_per_px
+    run, rise = np.abs(np.gradient(lower, axis=0)).T
+    clearance_mm = np.where(rise < LEVEL_SLOPE * run, LEVEL_CLEARANCE_MM, EDGE_CLEARANCE_MM)
+    clearance_px = clearance_mm / located.jaw.mm_per_px
     in_picture = lower[:, 1] < located.box[3] - 1 - clearance_px
     usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, margins.clear) > 0.5)
     needed = MIN_WINDOW_MM / (along_mm[1] - along_mm[0])
@@ -131,6 +153,8 @@ def _usable(
         usable &= in_roi
     start, stop = longest_run(usable)
     if stop - start >= needed:
+        if margins.burnt_out(along_mm[start], along_mm[stop - 1]):
+            raise cortex_not_found()
         return slice(start, stop)
     outline_px = located.jaw.border[np.abs(located.jaw.border[:, 0] - lower[NORMALS // 2, 0]).argmin(), 1]
     if not in_picture.all() or located.box[3] - outline_px < 4 / located.jaw.mm_per_px:
@@ -142,5 +166,6 @@ def cortex_not_found() -> Refusal:
     return Refusal(
         ErrorCode.CORTEX_NOT_FOUND,
         "The lower border of the jaw cannot be made out below the premolars: it is too dark, blurred, "
-        "or hidden by the hyoid bone, a collar or the chin rest. Measure it by eye, or on another panoramic.",
+        "or hidden by the hyoid bone, a plate, a collar or the chin rest. "
+        "Measure it by eye, or on another panoramic.",
     )

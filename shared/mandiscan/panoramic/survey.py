@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.locate import Located
 from mandiscan.panoramic.margins import Margins
 from mandiscan.panoramic.networks import Array
@@ -14,11 +15,12 @@ from mandiscan.schemas.results.findings import SideName
 # The strip is centred this far behind the site, so that it holds the cortex that is graded.
 BEHIND_MM = 8
 SURVEY_ALONG_MM = (np.arange(128) - 63.5) * 0.4
-# The chin's corner is where the border turns most between two chords of this length. A body turns by
-# under the first angle; from the second, the corner is certain. In between the site moves part of the way,
-# so that a harmless change cannot make it jump.
-CHORD_MM = 6
-CORNER_DEGREES = (13, 19)
+# The chin's corner is where the border turns most between two chords of this length, and then runs level.
+# Each pair of angles goes from no corner to a certain one. In between the site moves part of the way, so
+# that a harmless change cannot make it jump. In 98% of the sides of `abdi` the turn is under 10 degrees.
+CHORD_MM = 8
+TURN_DEGREES = (9, 12)
+SLOPE_DEGREES = (10, 5)
 CORNER_CLEARANCE_MM = 9
 FURTHEST_MOVE_MM = 11
 
@@ -31,7 +33,7 @@ class Survey:
     border: Array  # (n, 2) pixels
     clear: Array  # whether the border is plain to see
     weights: Array
-    px: float  # pixels in such a mm
+    jaw: Jaw
 
     @classmethod
     def of(cls, located: Located, side: SideName, site: Array) -> Self:
@@ -43,7 +45,7 @@ class Survey:
         travelled_mm = np.cumsum(np.linalg.norm(np.diff(border, axis=0, prepend=border[:1]), axis=1)) / px
         site_mm = np.interp(site @ rough.tangent, border @ rough.tangent, travelled_mm)
         weights = (margins.visible + 0.01) / (margins.lower.doubt_mm + 0.1)
-        return cls(travelled_mm - site_mm, border, margins.clear, weights, px)
+        return cls(travelled_mm - site_mm, border, margins.clear, weights, jaw)
 
     def point(self, along_mm: Array | float) -> Array:
         return np.stack([np.interp(along_mm, self.along_mm, each) for each in self.border.T], axis=-1)
@@ -62,10 +64,15 @@ class Survey:
 
         The chin widens when a patient stands too far back. Its cortex is not the one that the limits are for.
         """
-        places_mm = np.arange(-CHORD_MM, CORNER_CLEARANCE_MM, 0.25)
-        behind, here, ahead = (self.point(places_mm + each) for each in (-CHORD_MM, 0, CHORD_MM))
-        before, after = (np.arctan2(each[:, 1], np.abs(each[:, 0])) for each in (here - behind, ahead - here))
-        turns = np.degrees(before - after)
-        corner_mm = places_mm[turns.argmax()]
-        move_mm = min(CORNER_CLEARANCE_MM - corner_mm, FURTHEST_MOVE_MM)
-        return float(-move_mm * np.interp(turns.max(), CORNER_DEGREES, (0, 1)))
+        places_mm = np.arange(-6, CORNER_CLEARANCE_MM, 0.25)
+        ends_mm = places_mm + np.array([[-CHORD_MM], [0], [CHORD_MM]])
+        chords = np.diff(self.point(ends_mm), axis=0)
+        before, after = np.degrees(np.arctan2(chords @ self.jaw.down, np.abs(chords @ self.jaw.axis)))
+        turns = (before - after) * np.interp(ends_mm, self.along_mm, self.clear).min(0)
+        corner = turns.argmax()
+        certainty = _ramp(turns[corner], *TURN_DEGREES) * _ramp(after[corner], *SLOPE_DEGREES)
+        return float(-certainty * min(CORNER_CLEARANCE_MM - places_mm[corner], FURTHEST_MOVE_MM))
+
+
+def _ramp(value: float, zero_at: float, one_at: float) -> float:
+    return min(max((value - zero_at) / (one_at - zero_at), 0), 1)

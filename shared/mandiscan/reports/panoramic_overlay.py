@@ -75,6 +75,7 @@ def _close_up(pixels: Array, side: Side, zoom: Array) -> Array:
         borderMode=cv2.BORDER_REPLICATE,
     )
     close_up = cv2.cvtColor(_windowed(part), cv2.COLOR_GRAY2BGR)
+    close_up[round(offset[1] + zoom[1] * len(pixels)) :] = 0  # after windowing, which black would spoil
     _draw_side(close_up, side, zoom, offset, every=4)
     return close_up
 
