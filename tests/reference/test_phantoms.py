@@ -48,8 +48,13 @@ def outputs(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_result_is_the_stored_one(case):
-    expected = json.loads(STORED.read_text())[case]
-    assert outputs(case) == pytest.approx(expected, rel=RELATIVE_TOLERANCE, abs=ABSOLUTE_TOLERANCE), __doc__
+    expected = {
+        name: pytest.approx(value, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+        if isinstance(value, float)
+        else value
+        for name, value in json.loads(STORED.read_text())[case].items()
+    }
+    assert outputs(case) == expected, __doc__
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ def _update(resource_type: str, id: uuid.UUID, fields: Json) -> Json:
 
 
 def _search(system: str, value: str) -> str:
-    """Unescaped, a comma in an ID would mean "or", and could match another patient (Search, 3.1.1.4.19)."""
+    """Unescaped, a comma in an ID would mean "or", and could match another patient."""
     token = "|".join(re.sub(r"[\\|,$]", r"\\\g<0>", part) for part in (system, value))
     return f"identifier={quote(token, safe=':/')}"
 

@@ -1,4 +1,4 @@
-"""A report as an HL7 v2.5.1 ORU^R01 message (chapter 7.3.1)."""
+"""A report as an HL7 v2.5.1 ORU^R01 message."""
 
 import base64
 import textwrap
@@ -24,7 +24,7 @@ _STATUSES: dict[ReportStatus, tuple[str, str]] = {
 _NO_RESULT, _DELETED = "X", "D"
 _ID_CHARACTERS = 20  # MSH-10's limit; an order number has 22
 _LINE_CHARACTERS = 80  # many receivers show a repetition of TX as one line, and do not wrap it
-# Chapter 2.7.4. A control character would end the segment, or the frame that carries it.
+# The delimiters' escapes. A control character would end the segment, or the frame that carries it.
 _ESCAPES = {ord(mark): f"\\{letter}\\" for mark, letter in zip("|^&~\\", "FSTRE", strict=True)}
 _ESCAPES |= dict.fromkeys(range(0x20), " ")
 
@@ -116,7 +116,7 @@ def _results(subject: Subject, pdf: bytes | None) -> Iterator[dict[int, str]]:
     for each in content.retracted(subject):
         yield from (_emptied(fields) | {11: _DELETED} for fields in _observation(each))
     if uid := subject.header.study.uid:
-        yield {2: "ST", 3: "113014^Study^DCM", 5: _field(uid)}
+        yield {2: "ST", 3: "113014^DICOM Study^DCM", 5: _field(uid), 11: "O"}  # as IHE Radiology has it
     if pdf and stands:
         yield {
             2: "ED",
@@ -145,7 +145,7 @@ def _code(code: str, name: str) -> str:
 
 
 def _field(*components: str | None) -> str:
-    # Two quotation marks alone would tell the receiver to erase what it holds (chapter 2.5.3).
+    # Two quotation marks alone would tell the receiver to erase what it holds.
     texts = ("\\X2222\\" if text == '""' else (text or "").translate(_ESCAPES) for text in components)
     return "^".join(texts).rstrip("^")
 
