@@ -14,12 +14,15 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import nibabel
+import nrrd
 import numpy as np
 import pydicom
 
 from mandiscan.phantoms.cbct_series import write_series
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading import read
+from mandiscan.reading.files.folders import separate
 from mandiscan.reading.images import Volume
 
 
@@ -52,6 +55,14 @@ def stack_zip(path: Path) -> object:
         )
 
 
+def load_nifti(path: Path) -> object:
+    return np.asarray(nibabel.load(path, mmap=False).dataobj)
+
+
+def read_headers(folder: Path) -> object:
+    return [pydicom.dcmread(path, stop_before_pixels=True).PatientID for path in folder.iterdir()]
+
+
 def compare(name: str, source: Path | bytes, baseline: Callable[[], object], runs: int) -> None:
     ours = partial(read, [source])
     our_s, their_s = seconds(ours, runs), seconds(baseline, runs)
@@ -79,6 +90,19 @@ def main(slices: int) -> None:
                 for path in folder.iterdir():
                     archive.write(path, path.name)
             compare(f"{size}, {label} ZIP", packed, partial(stack_zip, packed), runs=3)
+        for file_name in ("scan.nii", "scan.nii.gz"):
+            nibabel.Nifti1Image(volume.voxels.T, np.diag([0.25, 0.25, 0.25, 1])).to_filename(
+                path := Path(name, file_name)
+            )
+            compare(f"{size}, {file_name}", path, partial(load_nifti, path), runs=3)
+        placed = {"space": "LPS", "space directions": np.eye(3) / 4}
+        nrrd.write(str(path := Path(name, "scan.nrrd")), volume.voxels.T, placed, compression_level=1)
+        compare(f"{size}, scan.nrrd", path, partial(nrrd.read, str(path)), runs=3)
+        headers = partial(read_headers, folder)
+        our_s, their_s = seconds(partial(separate, [folder]), 3), seconds(headers, 3)
+        print(
+            f"| Sorting {slices} slices | {our_s * 1e3:.0f} | {their_s * 1e3:.0f} | {our_s / their_s:.2f} | |"
+        )
 
 
 if __name__ == "__main__":
