@@ -1,136 +1,201 @@
-"""What the CBCT analysis must show: prints the figures of docs/cbct.md, and draws the centrelines."""
+"""What the CBCT analysis must show: prints the figures of docs/cbct.md, and draws the masks.
+
+Each real scan is judged by an SVM that was trained without it. Neither network learnt from any of them.
+"""
 
 import random
 import resource
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 import cv2
-import nrrd
 import numpy as np
 import pydicom
 
-from benchmarks.cbct_scans import HARDEST, KINDS, SCANS, axial, harsher_copies, insert, load_scan
+from benchmarks.cbct_lesions import SIZES_MM, insert
+from benchmarks.cbct_scans import (
+    REAL_LESIONS,
+    SCANS,
+    TOO_COARSE,
+    as_volume,
+    axial,
+    harsher_copies,
+    load_scan,
+    tilted,
+)
 from mandiscan import Refusal, analyse
-from mandiscan.analysis import examine, examine_image
+from mandiscan.analysis import examine
+from mandiscan.cbct.block import Block, scaling, transform
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.cbct.features.table import tabulate
-from mandiscan.cbct.mandible.band import trace_band
-from mandiscan.cbct.mandible.lines import MIDDLE, flatten
-from mandiscan.cbct.pipeline import flatten_body, measure_scan
-from mandiscan.phantoms.cbct import draw_jaw
+from mandiscan.cbct.mandible.labels import label_mandible
+from mandiscan.cbct.mandible.locate import locate_jaw
+from mandiscan.cbct.pipeline import measure_scan
+from mandiscan.cbct.verdict import scan_verdict
+from mandiscan.phantoms.cbct import Lesion, draw_jaw
 from mandiscan.phantoms.cbct_series import write_series
+from mandiscan.reading import read
 from mandiscan.schemas.options import Options
+from training.cbct.contours import load_contoured
+from training.cbct.svm import build_model, training_lines
+
+TILTS = ((20, 0, 0), (-20, 0, 0), (0, 20, 0), (0, -20, 0), (0, 0, 20), (10, -10, -15))
+COLOURS = np.array([(0, 0, 0), (255, 150, 0), *[(0, 220, 255)] * 254], np.uint8)
 
 
-def result_of(volume):
-    return examine_image(volume).result
+def result_of(volume, model=None):
+    return measure_scan(volume, model)[0]
 
 
-def centrelines(data, scans, pictures):
-    """A point is in the bone if its line meets bone within 10 mm on both sides, by a plain threshold."""
-    for name, volume in scans.items():
-        body = flatten_body(volume)
-        slabs = np.nonzero(tabulate(body).judged.any(axis=1))[0]
-        bone = body.arch.density > 0.25  # the thinnest lingual plates are near 0.3
-        inside = bone[..., MIDDLE - 20 : MIDDLE + 1].any(axis=-1) & bone[..., MIDDLE : MIDDLE + 21].any(
-            axis=-1
-        )
-        good = sum(inside[slab, body.traced[slab]].mean() >= 0.95 for slab in slabs)
-        ends = (
-            body.slabs[slabs[0]] * body.grid.per_slab,
-            (body.slabs[slabs[-1]] + 1) * body.grid.per_slab - 1,
-        )
-        first, step = SCANS[name]
-        print(
-            f"  {name}: inside on {good} of {len(slabs)} slabs; files",
-            *sorted(first + step * n for n in ends),
-        )
+def is_real(scan, region, move=None):
+    """Whether the scan's notes describe this region."""
+    type_, centre_mm = REAL_LESIONS.get(scan.name, (None, (0, 0, 0)))
+    centre_mm = centre_mm if move is None else transform(move, centre_mm)
+    return region.type == type_ and np.linalg.norm(np.subtract(region.centre_mm, centre_mm)) < 9
+
+
+def as_they_are(data, scans, model_for, pictures):
+    labels = Counter()
+    for scan in scans:
+        findings, evidence = measure_scan(scan.volume, model_for(scan.name))
+        regions = [
+            f"{'real' if is_real(scan, r) else 'FALSE'} {r.type} {r.side} {r.place} {r.length_mm:.0f} mm"
+            for r in findings.regions
+        ]
+        print(f"  {scan.name}: {scan_verdict(findings).label}, {findings.coverage.share:.0%} seen", *regions)
         if pictures:
-            seen = Evidence.from_bytes(measure_scan(volume)[1])
-            frames = [cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) for frame in seen.frames()]
-            for frame, line, traced in zip(frames, seen.centrelines_px, seen.traced, strict=True):
-                cv2.polylines(frame, [np.rint(line[traced]).astype(np.int32)], False, (0, 0, 255))
-            frames += [np.zeros_like(frames[0])] * (-len(frames) % 6)
-            sheet = np.vstack([np.hstack(frames[row : row + 6]) for row in range(0, len(frames), 6)])
-            cv2.imwrite(str(pictures / f"{name}.png"), sheet)
+            draw_mask(scan, Evidence.from_bytes(evidence).anatomy, pictures / f"{scan.name}.png")
+        for copy in harsher_copies(scan):
+            try:
+                regions = result_of(copy, model_for(scan.name)).regions
+                labels["false region" if any(not is_real(scan, r) for r in regions) else "none false"] += 1
+            except Refusal:
+                labels["refused"] += 1
+    print("  cropped, blurred, sharpened, noisy, clipped or with a bent grey scale:", dict(labels))
     codes = Counter()
-    for file in sorted((data / "sirona-slices").iterdir()):
+    for file in sorted((data / "cbct" / "sirona-slices").iterdir()):
         try:
             codes[analyse(file).diagnosis.label] += 1
         except Refusal as refusal:
-            codes[refusal.code] += 1
+            codes[str(refusal.code)] += 1
     print("  sirona-slices:", dict(codes))
-    shapes = [arches_inside(file) for file in sorted((data / "mandible-shapes").glob("*.nrrd"))]
-    print(
-        f"  mandible-shapes: inside on {sum(map(sum, shapes))} of {sum(map(len, shapes))} arches,",
-        f"and on every arch of {sum(map(all, shapes))} of {len(shapes)} jaws",
-    )
 
 
-def arches_inside(file):
-    """For each slice on which the mask is one arch: whether 95% of the centreline is in it."""
-    masks, header = nrrd.read(str(file))
-    mm_per_px = abs(header["space directions"][0, 0])
-    inside = []
-    for mask in np.ascontiguousarray(masks.T[masks.any(axis=(0, 1))] > 0):
-        count, _, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        if count == 2 and stats[1, cv2.CC_STAT_WIDTH] * mm_per_px >= 45:
-            band = trace_band(mask.astype(np.float32), mask, mm_per_px)
-            inside.append(
-                bool(band) and (flatten(mask, band.centreline[None], mm_per_px) >= 0.5).mean() >= 0.95
-            )
-    return inside
+def draw_mask(scan, anatomy, path):
+    """Six axial slices of the scan, with the mandible in blue and the regions in yellow."""
+    low, high = scan.body_mm.min(axis=0) - (15, 8, 0), scan.body_mm.max(axis=0) + np.array([15, 25, 0])
+    steps = ((high - low)[2] / 5.5, 0.4, 0.4)
+    grid = scaling(steps, np.add(low[::-1], (3, 0, 0)))[[2, 1, 0, 3]]
+    points_mm = transform(grid, np.moveaxis(np.indices((6, *((high - low)[1::-1] / 0.4).astype(int))), 0, -1))
+    grey = (scan.density(scan.block.at(points_mm)) * 150 + 40).clip(0, 255)[..., None]
+    colours = COLOURS[anatomy.labels.at(points_mm, order=0).astype(int)]
+    cv2.imwrite(str(path), np.hstack(0.75 * grey + 0.3 * colours).clip(0, 255).astype(np.uint8))
 
 
-def lesions(scans, count):
-    found, tried, false = Counter(), Counter(), Counter()
-    for name, volume in scans.items():
-        print(f"  {name} as it is: {result_of(volume).diagnosis.label}")
-        body, rng = flatten_body(volume), np.random.default_rng(2027)
-        for kind in (KINDS + HARDEST) * count:
-            lesion = insert(body, kind, rng)
-            regions = result_of(lesion.volume).regions
+def masks(data):
+    """The contoured scans are resampled to 1.2 mm, as the product refuses their own voxels."""
+    dice = []
+    for each in load_contoured(data / "cbct" / "masked-ct", held_out=True):
+        steps = 1.2 / each.grey.spacing_mm
+        fine = each.grey.resampled(each.grey.to_patient_mm @ scaling(steps), each.grey.voxels.shape / steps)
+        try:
+            jaw = locate_jaw(as_volume(replace(fine, voxels=fine.voxels * 1500)))
+        except Refusal:
+            dice.append(0)
+            continue
+        labels = label_mandible(jaw.mandible, jaw.body)
+        found = labels.resampled(fine.to_patient_mm, fine.voxels.shape, 0).voxels > 0.5
+        true = each.mask.resampled(fine.to_patient_mm, fine.voxels.shape).voxels > 0.5
+        dice.append(2 * (found & true).sum() / (found.sum() + true.sum()))
+    print(f"  Dice of {len(dice)}: mean {np.mean(dice):.3f}, least {min(dice):.3f}")
+
+
+def lesions(scans, model_for, count):
+    rows, false, cleared = defaultdict(Counter), Counter(), Counter()
+    for scan in scans:
+        rng = np.random.default_rng(2027)
+        for kind, size_mm in [(kind, size) for kind, sizes in SIZES_MM.items() for size in sizes] * count:
+            if not (inserted := insert(scan, scan.volume, kind, size_mm, rng)):
+                continue
+            volume, lesion = inserted
+            try:
+                findings = result_of(volume, model_for(scan.name))
+                regions, label = findings.regions, scan_verdict(findings).label
+            except Refusal:
+                regions, label = [], "refused"
+            if kind == "hole" and size_mm >= 15:
+                cleared[label] += 1
+            if scan.name == TOO_COARSE:
+                continue
             true = [region for region in regions if lesion.is_found_by(region)]
-            found[kind] += {region.side for region in true} == set(lesion.centres_mm)
-            tried[kind] += 1
-            false[len(regions) - len(true)] += 1
-    for kind in KINDS + HARDEST:
-        print(f"  {kind}: {found[kind]} of {tried[kind]}")
-    print(f"  all of the first five: {sum(found[k] for k in KINDS)} of {sum(tried[k] for k in KINDS)}")
+            counts = {
+                "tried": 1,
+                "found": bool(true),
+                "sized": any(map(lesion.is_sized_by, true)),
+                "crest": any(region.crest for region in true),
+                "fragment": any(region.sequestrum for region in true),
+            }
+            rows[f"{kind} of {size_mm} mm"].update(counts)
+            rows[f"all {kind if kind in ('dense', 'crater') else 'lytic'}"].update(counts)
+            rows[f"all in {scan.name}"].update(counts)
+            false[sum(not (lesion.is_at(region) or is_real(scan, region)) for region in regions)] += 1
+    for name in sorted(rows, key=lambda name: (name.startswith("all"), name.startswith("all in"))):
+        print(f"  {name}:", ", ".join(f"{what} {number:d}" for what, number in rows[name].items()))
     print("  scans by their number of false regions:", dict(sorted(false.items())))
-    labels = Counter(
-        result_of(copy).diagnosis.label for scan in scans.values() for copy in harsher_copies(scan)
-    )
-    print("  with no lesion, but turned, cropped, noisy or clipped:", dict(labels))
+    print("  holes of 15 mm or more, in all nine:", dict(cleared))
 
 
-def harmless_changes(scans):
-    def findings(volume, shuffle=False):
+def harmless_changes(scans, model_for):
+    def findings(volume, model):
+        found = result_of(volume, model)
+        return scan_verdict(found).label, sorted((region.type, region.side) for region in found.regions)
+
+    same = defaultdict(list)
+    for scan in scans:
+        model, sick, rng = model_for(scan.name), scan.volume, np.random.default_rng(1)
+        for kind, size_mm, side in (("dense", 9, -1), ("hole", 12, 1)):
+            tries = (insert(scan, sick, kind, size_mm, rng) for _ in range(20))
+            sick = next((each[0] for each in tries if each and side * each[1].left_mm > 12), sick)
+        for volume in (scan.volume, sick):
+            clean = findings(volume, model)
+            for degrees in TILTS:
+                same["tilt"].append(findings(tilted(scan, volume, degrees)[0], model) == clean)
+                if not same["tilt"][-1]:
+                    print(f"  {scan.name} differs at {degrees}")
+            voxels = volume.voxels.astype(np.int32)
+            same["grey scale"].append(findings(replace(volume, voxels=voxels * 3 - 1500), model) == clean)
+        mirror = scaling((1, 1, -1), (0, 0, voxels.shape[2] - 1))
         with TemporaryDirectory() as folder:
-            write_series(volume, folder)
+            write_series(as_volume(Block(sick.voxels[..., ::-1], sick.to_patient_mm @ mirror)), folder)
             files = sorted(Path(folder).iterdir())
-            result = analyse(random.Random(0).sample(files, len(files)) if shuffle else files)
-        return result.diagnosis.label, [(r.type, r.side, r.centre_mm, r.length_mm) for r in result.regions]
+            shuffled = read(random.Random(0).sample(files, len(files)))
+        same["mirrored storage and shuffled files"].append(findings(shuffled, model) == clean)
+    for change, each in same.items():
+        print(f"  {change}: the same findings in {sum(each)} of {len(each)}")
 
-    same = []
-    for scan in scans.values():
-        for volume in (scan, insert(flatten_body(scan), KINDS[0], np.random.default_rng(1)).volume):
-            voxels, clean = volume.voxels.astype(np.int16), findings(volume)
-            mirror = np.diag([1.0, 1, -1, 1])
-            mirror[2, 3] = voxels.shape[2] - 1
-            mirrored = replace(
-                volume, voxels=voxels[..., ::-1].copy(), to_patient_mm=volume.to_patient_mm @ mirror
-            )
-            copies = [replace(volume, voxels=voxels * 3), replace(volume, voxels=voxels - 1500), mirrored]
-            same += [findings(copy) == clean for copy in copies] + [findings(volume, shuffle=True) == clean]
-    print(f"  the same findings in {sum(same)} of {len(same)}")
+
+def phantoms():
+    counts = Counter()
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        options = {"voxel_mm": (0.6, 0.8, 1)[seed % 3], "teeth": seed % 4 > 0}
+        counts["healthy cleared"] += not result_of(draw_jaw(seed, **options).volume).regions
+        sites = rng.uniform(16, 46, 2) * (1, -1)
+        drawn = [
+            Lesion("sclerotic", sites[0], rng.uniform(6, 11)),
+            Lesion("lytic", sites[1], rng.uniform(10, 16)),
+        ]
+        found = {(r.type, r.side) for r in result_of(draw_jaw(seed, lesions=drawn, **options).volume).regions}
+        counts.update(
+            {"dense found": ("sclerotic", "left") in found, "lytic found": ("lytic", "right") in found}
+        )
+    print("  of 30:", dict(counts))
 
 
 def cortical_widths():
@@ -177,26 +242,28 @@ def large_scan():
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--only", type=click.IntRange(1, 5), multiple=True, help="Run these parts alone.")
-@click.option("--count", default=12, help="Lesions of each kind in each scan.")
-@click.option(
-    "--pictures", type=click.Path(exists=True, path_type=Path), help="A folder for the centrelines."
-)
+@click.option("--only", type=click.IntRange(1, 7), multiple=True, help="Run these parts alone.")
+@click.option("--count", default=4, help="Lesions of each kind and size in each scan.")
+@click.option("--pictures", type=click.Path(exists=True, path_type=Path), help="A folder for the masks.")
 def main(data, only, count, pictures):
     """DATA is the folder that holds cbct/."""
-    if not only or 5 in only:  # first: a child inherits its parent's peak of memory
-        print("5. A 600 x 600 x 450 scan")
+    if not only or 7 in only:  # first: a child inherits its parent's peak of memory
+        print("7. A 600 x 600 x 450 scan")
         large_scan()
-    scans = {name: load_scan(data / "cbct" / name) for name in SCANS}
+    scans = [load_scan(data, name) for name in SCANS]
+    lines = cache(lambda: training_lines(scans))
+    model_for = cache(lambda name: build_model([each for each in lines() if each.scan != name]))
     parts = {
-        "Centrelines": lambda: centrelines(data / "cbct", scans, pictures),
-        "Inserted lesions": lambda: lesions(scans, count),
-        "Grey scale, offset, mirrored storage, shuffled files": lambda: harmless_changes(scans),
+        "The nine scans as they are": lambda: as_they_are(data, scans, model_for, pictures),
+        "The mask, on contours left out of training": lambda: masks(data),
+        "Inserted lesions": lambda: lesions(scans, model_for, count),
+        "Tilts, grey scale, mirrored storage, shuffled files": lambda: harmless_changes(scans, model_for),
+        "Phantoms": phantoms,
         "Cortical width of phantoms": cortical_widths,
     }
     for number, (title, run) in enumerate(parts.items(), 1):
         if not only or number in only:
-            print(f"{number}. {title}")
+            print(f"{number}. {title}", flush=True)
             run()
 
 

@@ -1,172 +1,152 @@
-"""The public scans as volumes, the ways they are varied, and lesions inserted into them.
+"""The nine public scans as volumes, where the body of each jaw lies, and the ways they are varied.
 
-The lesions are cut in the scan's own voxels and grey values, and share no code with the phantoms'.
+Nothing here comes from the product's own geometry. The outlines and grey levels are model-labelled, by eye.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
-from mandiscan.cbct.grid import Array
-from mandiscan.cbct.mandible.body import ARCH_MM, Body
-from mandiscan.cbct.mandible.landmarks import above_border_mm
-from mandiscan.cbct.pipeline import flatten_body
+from mandiscan.cbct.block import Array, Block, scaling, transform
 from mandiscan.reading import read
 from mandiscan.reading.images import Volume
-from mandiscan.schemas.results.cbct import Region
 
-# The number of each scan's lowest file, and the step to the next.
-SCANS = {"vatech": (100, -1), "jpeg-stack": (449, -1), "ct-visible-human": (1521, 1)}
 JPEG_VOXEL_MM = 0.25  # not stated; judged by the size of the jaw
-KINDS = ("dense marrow", "dense socket", "lysis", "lysis with breach", "diffuse sclerosis")
-HARDEST = ("bone island", "smallest breach", "smallest faint lysis")
-
-
-def axial(voxels: Array, spacing_mm: tuple[float, float, float]) -> Volume:
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.eye(3)[::-1] * spacing_mm
-    return Volume(np.ascontiguousarray(voxels), spacing_mm, matrix)
-
-
-def load_scan(folder: Path) -> Volume:
-    if folder.name == "jpeg-stack":
-        slices = [
-            np.asarray(cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)) for file in sorted(folder.iterdir())
-        ]
-        return axial(np.stack(slices[::-1]), (JPEG_VOXEL_MM,) * 3)
-    volume = read([folder])
-    assert isinstance(volume, Volume)
-    return axial(volume.voxels, volume.spacing_mm)
-
-
-def turned(volume: Volume, degrees: float, axes: tuple[int, int]) -> Volume:
-    """The head turned (axes 1, 2), nodded (0, 1) or leant (0, 2) in the scanner."""
-    air = float(np.percentile(volume.voxels[::4, ::4, ::4], 3))
-    voxels = ndimage.rotate(volume.voxels, degrees, axes, reshape=0 in axes, order=1, cval=air)
-    return axial(voxels, volume.spacing_mm)
-
-
-def small_field(volume: Volume, centre: Array, diameter_mm: float) -> Volume:
-    """A cylinder round a voxel, padded with the scan's darkest value."""
-    reach = round(diameter_mm / 2 / volume.spacing_mm[1])
-    dark = volume.voxels.min()
-    padded = np.pad(volume.voxels, ((0, 0), (reach, reach), (reach, reach)), constant_values=dark)
-    row, column = np.rint(centre[1:]).astype(int)
-    box = padded[:, row : row + 2 * reach, column : column + 2 * reach]
-    steps = np.arange(2 * reach) - reach + 0.5
-    return axial(np.where(np.hypot(steps[:, None], steps) < reach, box, dark), volume.spacing_mm)
-
-
-def harsher_copies(volume: Volume) -> Iterator[Volume]:
-    """The same jaw as other scanners, postures and exports would give it."""
-    body = flatten_body(volume)
-    box = np.s_[
-        :, body.grid.rows.start : body.grid.rows.stop, body.grid.columns.start : body.grid.columns.stop
-    ]
-    for arch_mm, diameter_mm in ((0, 50), (0, 80), (-30, 50), (30, 50), (-45, 50), (42, 40)):
-        line, inside = site(body, arch_mm, 12)
-        yield small_field(volume, line[inside].mean(axis=0), diameter_mm)
-    step = max(1, round(0.5 / volume.spacing_mm[0]))
-    density = ndimage.uniform_filter(body.levels.density(volume.voxels[box].astype(np.float32)), step)
-    density, voxel_mm = density[::step, ::step, ::step], volume.spacing_mm[0] * step
-
-    def stored(values: Array) -> Volume:
-        return axial(np.rint(values * 1000).astype(np.int16), (voxel_mm,) * 3)
-
-    turns = [(15, (1, 2)), (-30, (1, 2)), (45, (1, 2))]
-    if len(density) * voxel_mm > 40:  # a thin stack would lose its jaw
-        turns += [(10, (0, 1)), (-10, (0, 1)), (20, (0, 1)), (8, (0, 2)), (-8, (0, 2))]
-    for degrees, axes in turns:
-        yield turned(stored(density), degrees, axes)
-    blurred = ndimage.gaussian_filter(density, 0.7 / voxel_mm)
-    noisy = density + np.random.default_rng(0).normal(0, 0.1, density.shape)
-    clipped = np.rint(density.clip(-0.3, 0.9) * 212) / 212  # 8 bits
-    bent = (density + 0.7).clip(0) ** 0.6
-    yield from map(
-        stored, (blurred, 2 * density - blurred, noisy, clipped, bent, density[::-1], density[..., ::-1])
-    )
+# The grey values of soft tissue and cortex, and the body as seen from the side: along the crest to the last
+# molar, then round the border. Points are (back, up) in mm from the scan's corner.
+SCANS = {
+    "vatech": (120, 2300, [(20, 29), (30, 29), (45, 34), (63, 40), (74, 22), (42, -2), (27, -2)]),
+    "jpeg-stack": (40, 108, [(17, 47), (35, 46), (50, 45), (75, 51), (82, 22), (45, 9), (18, 9)]),
+    "ct-visible-human": (1060, 2550, [(152, 27), (175, 26), (195, 28), (207, 11), (175, 0), (152, 0)]),
+    "atrophic-implants": (0, 1500, [(19, 13), (33, 14), (42, 18), (56, 32), (68, 20), (35, 0), (19, 0)]),
+    "dense-focus": (-10, 1700, [(19, 27), (30, 28), (45, 32), (63, 37), (74, 16), (45, -2), (24, -2)]),
+    "dental-ct": (20, 1850, [(33, 31), (60, 29), (72, 32), (80, 36), (84, 13), (50, 2), (31, 2)]),
+    "dentate-coarse": (50, 1450, [(34, 28), (45, 32), (60, 40), (77, 47), (88, 33), (60, 5), (48, 5)]),
+    "few-teeth": (-20, 1570, [(26, 30), (37, 30), (45, 28), (60, 28), (72, 37), (78, 7), (50, 4), (21, 4)]),
+    "toothless-3mm": (20, 1350, [(28, 45), (43, 45), (60, 41), (75, 50), (80, 21), (50, 16), (22, 16)]),
+}
+TOO_COARSE = "toothless-3mm"
+# What the scans' notes describe, in patient mm.
+REAL_LESIONS = {"dense-focus": ("sclerotic", (60, 35, -67)), "dental-ct": ("lytic", (24, 10, -22))}
+BONE, CLOSING_MM = 0.4, 6
 
 
 @dataclass(frozen=True)
-class Inserted:
+class Scan:
+    name: str
     volume: Volume
-    type: str
-    centres_mm: dict[str, Array]  # for each side that has the lesion
-    reach_mm: float  # how far from a centre a region's centre may be
 
-    def is_found_by(self, region: Region) -> bool:
-        centre_mm = self.centres_mm.get(region.side, np.inf)
-        return region.type == self.type and bool(
-            np.linalg.norm(np.subtract(region.centre_mm, centre_mm)) < self.reach_mm
+    @property
+    def block(self) -> Block:
+        return Block(self.volume.voxels, self.volume.to_patient_mm)
+
+    def density(self, grey: Array) -> Array:
+        soft, cortex, _ = SCANS[self.name]
+        return (grey.astype(np.float32) - soft) / (cortex - soft)
+
+    def grey(self, density: Array) -> Array:
+        soft, cortex, _ = SCANS[self.name]
+        limits = np.iinfo(self.volume.voxels.dtype)
+        return np.rint(density * (cortex - soft) + soft).clip(limits.min, limits.max)
+
+    @cached_property
+    def depth_mm(self) -> Block:
+        """Under the surface of any bone, by a plain threshold, closed over the marrow in each slice."""
+        steps = np.array([1, 0.7, 0.7]) / self.volume.spacing_mm
+        grid = self.block.binned(0.7).resampled(
+            self.volume.to_patient_mm @ scaling(steps), self.volume.voxels.shape / steps
         )
+        bone = np.stack([_closed(each > BONE, 0.7) for each in self.density(grid.voxels)])
+        depth = np.zeros(bone.shape, np.float32)
+        (box,) = ndimage.find_objects(bone.view(np.uint8))
+        depth[box] = ndimage.distance_transform_edt(np.pad(bone[box], 1), grid.spacing_mm)[1:-1, 1:-1, 1:-1]
+        return Block(np.maximum(depth - 0.35, 0), grid.to_patient_mm)
+
+    @cached_property
+    def body_mm(self) -> Array:
+        """(points, 3): the bone within the outline."""
+        grid = self.depth_mm
+        side = np.zeros(grid.voxels.shape[:2], np.uint8)
+        cv2.fillPoly(side, [np.rint(SCANS[self.name][2] / grid.spacing_mm[1::-1]).astype(np.int32)], 1)
+        pieces, _ = ndimage.label((grid.voxels > 0) & (side[..., None] > 0))
+        return transform(grid.to_patient_mm, np.argwhere(pieces == np.bincount(pieces[pieces > 0]).argmax()))
+
+    @cached_property
+    def midline_mm(self) -> float:
+        """The patient's x at the middle of the arch's front half."""
+        x, y, _ = self.body_mm.T
+        return float(np.mean(np.percentile(x[y < np.median(y)], (3, 97))))
 
 
-def site(body: Body, arch_mm: float, height_mm: float) -> tuple[Array, Array]:
-    """The voxels of the line at this place in the jaw, and which of them are in the bone."""
-    place = int(np.searchsorted(ARCH_MM, arch_mm))
-    slab = int(np.abs(above_border_mm(body)[:, place] - height_mm).argmin())
-    return body.grid.to_voxels(body.slabs[slab], body.lines[slab, place]), body.arch.inside[slab, place]
+def _closed(bone: Array, mm_per_px: float) -> Array:
+    margin = round(CLOSING_MM / mm_per_px) + 2
+    far = np.pad(~bone, margin, constant_values=True).view(np.uint8)
+    near = (cv2.distanceTransform(far, cv2.DIST_L2, 0) * mm_per_px < CLOSING_MM).view(np.uint8)
+    return (cv2.distanceTransform(near, cv2.DIST_L2, 0) * mm_per_px >= CLOSING_MM)[
+        margin:-margin, margin:-margin
+    ]
 
 
-def insert(body: Body, kind: str, rng: np.random.Generator) -> Inserted:
-    """One lesion at a random place between the canine and the second molar."""
-    volume, levels = body.grid.volume, body.levels
-    spacing = np.array(volume.spacing_mm)
-    sign, size_mm = rng.choice([-1, 1]), rng.uniform(4, 8) if kind == "bone island" else rng.uniform(6, 11)
-    size_mm = 6 if kind.startswith("smallest") else size_mm
-    line, inside = site(
-        body, sign * rng.uniform(14, 46), rng.uniform(9.5, 20 if kind == "bone island" else 14)
+def axial(voxels: Array, spacing_mm: tuple[float, float, float]) -> Volume:
+    return as_volume(Block(voxels, scaling(spacing_mm)[[2, 1, 0, 3]]))
+
+
+def as_volume(block: Block) -> Volume:
+    voxels = np.rint(block.voxels).astype(np.int16) if block.voxels.dtype.kind == "f" else block.voxels
+    return Volume(np.ascontiguousarray(voxels), tuple(block.spacing_mm.tolist()), block.to_patient_mm)
+
+
+def load_scan(data: Path, name: str) -> Scan:
+    """`data` is the folder that holds cbct/."""
+    folder = data / "cbct" / name
+    if name == "jpeg-stack":
+        slices = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in sorted(folder.iterdir())]
+        return Scan(name, axial(np.stack(slices[::-1]), (JPEG_VOXEL_MM,) * 3))
+    return Scan(name, read([folder if folder.is_dir() else data / "cbct" / "jaws" / f"{name}.nii.gz"]))
+
+
+def tilted(scan: Scan, volume: Volume, degrees: tuple[float, float, float]) -> tuple[Volume, Array]:
+    """The head nodded, leant and turned in the scanner; and the matrix that moves its points."""
+    block = Block(volume.voxels, volume.to_patient_mm).around(scan.body_mm, 30).binned(0.5)
+    move, middle = np.eye(4), scan.body_mm.mean(axis=0)
+    move[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
+    move[:3, 3] = middle - move[:3, :3] @ middle
+    moved = Block(block.voxels, move @ block.to_patient_mm)
+    corners = block.indices(moved.corners_mm())
+    grid = block.to_patient_mm @ scaling(1, corners.min(axis=0))
+    air = float(np.percentile(volume.voxels[::4, ::4, ::4], 3))
+    return as_volume(moved.resampled(grid, np.ptp(corners, axis=0) + 1, air)), move
+
+
+def small_field(volume: Volume, centre_mm: Array, diameter_mm: float) -> Volume:
+    """A cylinder round a point, padded with the scan's darkest value."""
+    reach_mm = diameter_mm / 2 * np.array([1, 1, 10])
+    box = Block(volume.voxels, volume.to_patient_mm).around(
+        np.array([centre_mm - reach_mm, centre_mm + reach_mm]), 0
     )
-    centre = line[inside][-4] if "breach" in kind else line[inside].mean(axis=0)
-    centres = {"left" if sign > 0 else "right": centre}
-    radii_mm = np.full(3, size_mm / 2)
-    if kind == "dense socket":
-        radii_mm = np.array([7, 3.2, 3.2])
-        centre[0] += 3 / spacing[0]
-    elif kind == "diffuse sclerosis":
-        lines = {side: site(body, sign * 30, 12) for side, sign in (("right", -1), ("left", 1))}
-        centres = {side: line[inside].mean(axis=0) for side, (line, inside) in lines.items()}
-        radii_mm = np.array([12, 1, 1]) * (1, *[rng.uniform(16, 30)] * 2)
-
-    voxels, strength = volume.voxels.copy(), rng.random()
-    for centre in centres.values():
-        corners = np.clip(
-            [centre - (radii_mm + 8) / spacing, centre + (radii_mm + 8) / spacing], 0, voxels.shape
-        )
-        box = tuple(slice(int(low), int(high)) for low, high in corners.T)
-        old = levels.density(voxels[box].astype(np.float32))
-        steps = zip(np.ogrid[box], centre, spacing / radii_mm, strict=True)
-        radius = np.sqrt(sum(((axis - middle) * scale) ** 2 for axis, middle, scale in steps))
-        share = np.clip((1 - radius) * radii_mm.min() / 0.8 + 0.5, 0, 1)
-        depth_mm = np.stack([_depth_mm(plane, spacing[1]) for plane in old])
-        cortex = float(np.median(old[(old > 0.6) & (depth_mm < 2.5)]))
-        noise = rng.normal(0, 0.03, old.shape)
-        if "breach" in kind:
-            new, share = np.minimum(old, noise), share * (depth_mm > -1)
-        elif kind == "lysis":
-            new, share = noise, share * np.clip(depth_mm - 1.2, 0, 1)
-        elif (
-            kind == "smallest faint lysis"
-        ):  # a little denser than soft tissue, and sparing all of the plates
-            new, share = np.minimum(old, noise + 0.05), share * (depth_mm > 1.8)
-        elif kind == "diffuse sclerosis":
-            new, share = old + (0.6 + 0.35 * strength) * np.maximum(cortex - old, 0), share * (depth_mm > 1)
-        else:
-            new, share = np.maximum(old, cortex * (0.85 + 0.25 * strength) + noise), share * (depth_mm > 1)
-        grey = (old + (new - old) * share) * (levels.cortex - levels.soft) + levels.soft
-        voxels[box] = np.rint(grey).clip(np.iinfo(voxels.dtype).min, np.iinfo(voxels.dtype).max)
-    in_patient = {side: volume.to_patient_mm[:3] @ (*centre, 1) for side, centre in centres.items()}
-    type_ = "lytic" if "lysis" in kind or "breach" in kind else "sclerotic"
-    return Inserted(replace(volume, voxels=voxels), type_, in_patient, radii_mm.max() + 4)
+    rows, columns = np.ogrid[: box.voxels.shape[1], : box.voxels.shape[2]]
+    _, row, column = box.indices(centre_mm)
+    inside = np.hypot(rows - row, columns - column) * volume.spacing_mm[1] < diameter_mm / 2
+    return as_volume(replace(box, voxels=np.where(inside, box.voxels, volume.voxels.min())))
 
 
-def _depth_mm(density: Array, mm_per_px: float) -> Array:
-    """Signed distance into one slice's bone, with its marrow closed over."""
-    margin = round(7 / mm_per_px)
-    far = np.pad(density < 0.45, margin, constant_values=True).view(np.uint8)
-    near = (cv2.distanceTransform(far, cv2.DIST_L2, 0) * mm_per_px < 6).view(np.uint8)
-    return (cv2.distanceTransform(near, cv2.DIST_L2, 0) * mm_per_px - 6)[margin:-margin, margin:-margin]
+def harsher_copies(scan: Scan) -> Iterator[Volume]:
+    """The same jaw as other scanners and exports would give it."""
+    rng, body_mm = np.random.default_rng(0), scan.body_mm
+    yield small_field(scan.volume, body_mm.mean(axis=0), 80)
+    for centre_mm in rng.choice(body_mm, 2):
+        yield small_field(scan.volume, centre_mm, 50)
+    block = scan.block.around(body_mm, 25).binned(0.5)
+    density = scan.density(block.voxels)
+    blurred = ndimage.gaussian_filter(density, 0.6 / block.spacing_mm)
+    noisy = density + 0.1 * rng.standard_normal(density.shape, np.float32)
+    clipped = np.rint(density.clip(-0.3, 1.1) * 180) / 180  # 8 bits
+    bent = (density + 0.7).clip(0) ** 0.6
+    for values in (blurred, 2 * density - blurred, noisy, clipped, bent):
+        yield as_volume(replace(block, voxels=values.clip(-9, 9) * 1000))

@@ -15,7 +15,7 @@ from mandiscan.cohorts.evaluation import PAPER_LINE_SVMS
 from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.cohorts.metrics import auc
 from mandiscan.cohorts.validation import Rows, held_out_scores
-from mandiscan.phantoms.cbct import draw_jaw
+from mandiscan.phantoms.cbct import GAIN, draw_jaw
 
 SCANS, DISEASED = 15, 7
 OFFSET_STEP = 500  # a third of the step from soft tissue to cortex
@@ -27,9 +27,10 @@ def mean_aucs(lots: int = 10) -> dict[tuple[str, str], float]:
     tables = [line_table(draw_jaw(voxel_mm=1, offset=OFFSET_STEP * scan).volume) for scan in range(SCANS)]
     scans = np.repeat(np.arange(SCANS), [len(table.features) for table in tables])
     aucs = defaultdict(list)
-    for grey, prefix in [("stored", "raw_"), ("normalised", "")]:
-        names = [prefix + name for name in PAPER_LINE_SVMS["svm_3"]]
-        features = np.concatenate([table.columns(names) for table in tables])
+    normalised = np.concatenate([table.columns(PAPER_LINE_SVMS["svm_3"]) for table in tables])
+    # The mean, median and mode of the stored grey values, as the paper has them.
+    stored = normalised * GAIN + OFFSET_STEP * scans[:, None]
+    for grey, features in [("stored", stored), ("normalised", normalised)]:
         for lot in range(lots):
             positive = (np.random.default_rng(lot).permutation(SCANS) < DISEASED)[scans]
             for split, groups in [("line", np.arange(len(scans))), ("patient", scans)]:

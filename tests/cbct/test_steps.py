@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import ndimage, stats
+from scipy.spatial.transform import Rotation
 
-from mandiscan.cbct.features.statistics import in_grey_values, line_statistics
-from mandiscan.cbct.grid import Grid
-from mandiscan.cbct.mandible.band import trace_band
+from mandiscan.cbct.block import Block, scaling, transform
+from mandiscan.cbct.features.statistics import line_statistics
 from mandiscan.cbct.mandible.centreline import find_centreline
-from mandiscan.cbct.mandible.lines import MIDDLE, flatten, perpendicular_lines
-from mandiscan.cbct.mandible.segmentation import Levels, fill_bone, find_levels
-from mandiscan.reading.images import Volume
+from mandiscan.cbct.mandible.flatten import ARCH_MM, OFFSETS_MM, flatten_arch, trace_arch
+from mandiscan.cbct.mandible.segment import Mandible
 
 MM_PER_PX = 0.5
 
@@ -39,67 +38,62 @@ def test_centreline_follows_a_steep_or_rotated_arch(degrees, depth_mm):
     assert errors_mm.min(axis=0).max() < 3  # and it reaches both ends
 
 
-@pytest.mark.parametrize("degrees", [0, 40, -70])
-def test_flattening_straightens_the_plates_and_finds_the_chin(degrees):
-    density, curve = arch_slice(degrees)
-    band = trace_band(density, density > 0.5, MM_PER_PX)
-    assert band.is_corticated
-    assert np.median(band.arch.width_mm) == pytest.approx(11, abs=0.6)
-    assert band.arch.density[5:-5, MIDDLE] == pytest.approx(0.2)
-    assert np.linalg.norm(band.centreline[band.chin()] - curve[200]) < 2.5
-    assert np.linalg.norm(band.centreline[0] - curve[0]) < 4  # the patient's right comes first
-
-
-def test_an_arch_that_opens_forward_is_no_chin():
-    density, _ = arch_slice(180)
-    assert trace_band(density, density > 0.5, MM_PER_PX).chin() is None
-
-
-def test_a_ring_is_no_band():
-    ring = cv2.circle(np.zeros((300, 300), np.float32), (150, 150), 110, 1, 16)
-    band = trace_band(ring, ring > 0, MM_PER_PX)
-    assert not (band.is_corticated and band.chin())
-
-
-def test_a_breach_is_closed_over_and_the_mouth_is_not():
+def flattened_wall(degrees=(0, 0, 0), padding=None):
+    """The arch as a wall 30 mm high, with its chin at the origin, turned in the scanner."""
     density, curve = arch_slice()
-    breached = cv2.circle(density.copy(), np.rint(curve[80] / MM_PER_PX - (8, 0)).astype(int), 8, 0, -1)
-    filled = fill_bone(breached > 0.5, MM_PER_PX)
-    assert flatten(filled, curve[None], MM_PER_PX).min() == 1
-    assert not filled[150, 150]
+    wall = np.pad(np.stack([density] * 30), ((8, 20), (0, 0), (0, 0)))
+    frame = np.eye(4)
+    frame[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
+    to_jaw = scaling((1, MM_PER_PX, MM_PER_PX), (-8, 6 - curve[200, 1], -75))[[2, 1, 0, 3]]
+    grey = wall * 1500 + 40
+    if padding is not None:
+        grey[:, :, :90] = padding
+    mandible = Mandible(Block(wall > 0, frame @ to_jaw).binned(2), frame, 0)
+    return flatten_arch(Block(grey, frame @ to_jaw), mandible, trace_arch(mandible))
 
 
-def test_lines_are_perpendicular_and_run_toward_the_cheek():
-    _, curve = arch_slice()
-    lines = perpendicular_lines(curve)
-    across = lines[:, -1] - lines[:, 0]
-    assert (across * np.gradient(curve, axis=0)).sum(axis=1) == pytest.approx(0, abs=1e-6)
-    assert across[200] == pytest.approx((0, -24), abs=0.2)
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (20, -15, 40)])
+def test_flattening_straightens_the_plates_at_any_tilt(degrees):
+    flat = flattened_wall(degrees)
+    lines = flat.density[8:30, np.abs(ARCH_MM) < 55]
+    assert (flat.levels.soft, flat.levels.cortex) == pytest.approx((40, 1540))
+    assert lines[..., np.abs(OFFSETS_MM) < 1.5] == pytest.approx(0.2, abs=0.01)
+    assert (lines[..., np.abs(np.abs(OFFSETS_MM) - 4.25) < 0.1] > 0.6).mean() > 0.97
 
 
-@pytest.mark.parametrize("margin_px", [0, 400])
-def test_levels_ignore_air_and_padding(margin_px):
-    grey = np.pad(arch_slice()[0] * 1500 + 40, margin_px, constant_values=-1000)
-    levels = find_levels(np.pad(grey, margin_px // 4, constant_values=-3000), MM_PER_PX)
-    assert (levels.soft, levels.cortex) == pytest.approx((40, 1540))
+def test_lines_run_from_the_patients_right_and_toward_the_cheek():
+    arch = flattened_wall().arch
+    middle = len(ARCH_MM) // 2
+    assert arch.has_chin
+    assert arch.points_mm[0, 0] < -30
+    assert arch.points_mm[middle, :2] == pytest.approx((0, 6), abs=1)
+    assert arch.buccal[middle] == pytest.approx((0, -1, 0), abs=0.05)
+    assert (arch.buccal * np.gradient(arch.points_mm, axis=0)).sum(axis=1) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("padding", [-3000, 0])
+def test_padding_is_out_of_view_and_sways_no_level(padding):
+    flat = flattened_wall(padding=padding)
+    assert (flat.levels.soft, flat.levels.cortex) == pytest.approx((40, 1540))
+    assert np.isnan(flat.density[20, ARCH_MM == -58, 24:40]).all()
+    assert np.isfinite(flat.density[20, ARCH_MM == 58]).all()
 
 
 @given(seed=st.integers(0, 1000), count=st.integers(5, 40))
 def test_statistics_are_the_textbook_ones(seed, count):
     values = np.random.default_rng(seed).uniform(0.1, 1.2, (1, 49)).astype(np.float32)
     found = line_statistics(values, np.arange(49)[None] < count)
-    found |= in_grey_values(found, Levels(100, 600))
-    for prefix, line in (("", values[0, :count]), ("raw_", values[0, :count] * 500 + 100)):
-        expected = {
-            "mean": line.mean(),
-            "variance": line.var(),
-            "skewness": stats.skew(line),
-            "kurtosis": stats.kurtosis(line, fisher=False),
-            "standard_error": stats.sem(line, ddof=0),
-            "median": np.median(line),
-            "coefficient_of_variation": stats.variation(line),
-        }
-        assert {name: found[prefix + name][0] for name in expected} == pytest.approx(expected, 1e-3, 1e-3)
+    line = values[0, :count]
+    expected = {
+        "mean": line.mean(),
+        "variance": line.var(),
+        "skewness": stats.skew(line),
+        "kurtosis": stats.kurtosis(line, fisher=False),
+        "standard_error": stats.sem(line, ddof=0),
+        "median": np.median(line),
+        "coefficient_of_variation": stats.variation(line),
+    }
+    assert {name: found[name][0] for name in expected} == pytest.approx(expected, 1e-3, 1e-3)
 
 
 def test_the_mode_is_where_samples_lie_thickest():
@@ -112,10 +106,7 @@ def test_a_spot_keeps_its_place_through_resampling(slice_mm, row_mm, column_mm):
     spacing_mm = np.array([slice_mm, row_mm, column_mm])
     rows, columns = np.ogrid[: 20 / row_mm, : 20 / column_mm]
     spot = 1000 * np.exp(-((rows * row_mm - 9) ** 2 + (columns * column_mm - 12) ** 2) / 4)
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.eye(3)[::-1] * spacing_mm
-    volume = Volume(np.stack([spot.astype(np.int16)] * 14), tuple(spacing_mm), matrix)
-    grid = Grid.over(volume, 0.5, 1, np.array([[3, 2], [99, 99]]))
-    moments = cv2.moments(grid.slab(0))
-    centre_mm = np.array([moments["m10"], moments["m01"]]) / moments["m00"] * 0.5
-    assert grid.to_patient_mm(0, centre_mm)[:2] == pytest.approx((12, 9), abs=0.15)
+    scan = Block(np.stack([spot.astype(np.int16)] * 14), scaling(spacing_mm)[[2, 1, 0, 3]])
+    binned = scan.around(np.array([(3, 2, 0), (99, 99, 99)]), 0).binned(0.5)
+    centre = ndimage.center_of_mass(binned.voxels)
+    assert transform(binned.to_patient_mm, centre)[:2] == pytest.approx((12, 9), abs=0.15)

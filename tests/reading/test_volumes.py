@@ -209,6 +209,7 @@ def test_a_placeholder_that_the_header_contradicts_is_refused():
             [changed(item, PixelSpacing=[1, 1], **attributes) for item in blank_slices(3, size=size)]
         )
 
-    assert refusal(*at_1_mm(400)).code == "unknown_geometry"
+    assert refusal(*at_1_mm(600)).code == "unknown_geometry"
     assert refusal(*at_1_mm(200, ReconstructionDiameter=80)).code == "unknown_geometry"
+    assert read(at_1_mm(512)).spacing_mm[1] == 1  # a whole-body CT
     assert read(at_1_mm(400, ReconstructionDiameter=400)).spacing_mm[1] == 1

@@ -1,5 +1,5 @@
 """The bone changes of osteonecrosis in CBCT scans. `pipeline.measure_scan` calls the steps in order."""
 
-from mandiscan.schemas.features import CONTEXT_FEATURES, FEATURE_NAMES, PAPER_FEATURES, RAW_FEATURES
+from mandiscan.schemas.features import CONTEXT_FEATURES, FEATURE_NAMES, PAPER_FEATURES
 
-__all__ = ["CONTEXT_FEATURES", "FEATURE_NAMES", "PAPER_FEATURES", "RAW_FEATURES"]
+__all__ = ["CONTEXT_FEATURES", "FEATURE_NAMES", "PAPER_FEATURES"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
-from mandiscan.schemas.results.cbct import CbctDiagnosis, CbctFindings
+from mandiscan.schemas.results.cbct import CbctDiagnosis, CbctFindings, Region
 from mandiscan.schemas.results.findings import Caution
 
 ADULT_YEARS = 18
@@ -15,7 +15,7 @@ def scan_verdict(findings: CbctFindings) -> CbctDiagnosis:
     label: Literal["bone_changes_suspected", "no_bone_changes", "inconclusive"]
     if regions:
         label = "bone_changes_suspected"
-        named = [f"{r.type}, {r.side} {r.place} area, {r.length_mm:.0f} mm" for r in regions]
+        named = [_named(region) for region in regions]
         summary = (
             f"{len(regions)} region{'s' * (len(regions) > 1)} to review: "
             f"{'; '.join(named if len(named) <= 4 else [*named[:3], 'and others'])}. "
@@ -25,6 +25,8 @@ def scan_verdict(findings: CbctFindings) -> CbctDiagnosis:
             summary += " A dense region is often a harmless bone island."
         if any(region.type == "lytic" for region in regions):
             summary += " A lytic region may be a cyst, an infection at a root or a healing socket."
+        if any(region.sequestrum for region in regions):
+            summary += " A loose dense fragment may be dead bone (a sequestrum), or a piece of a root."
         if not findings.complete:
             summary += " Slices are missing, so other regions may be too."
     elif not findings.complete:
@@ -33,16 +35,23 @@ def scan_verdict(findings: CbctFindings) -> CbctDiagnosis:
     elif not coverage.enough:
         label = "inconclusive"
         summary = (
-            "No region to review was found, but too little of the jaw was seen to clear it. A series of thin "
-            "slices through both sides of the mandibular body would settle it."
+            "No region to review was found, but too little of the jaw could be examined to clear it. A "
+            "series of thin slices through both sides of the mandibular body would settle it."
         )
     else:
         label = "no_bone_changes"
         summary = "No sclerotic or lytic region to review was found. That does not rule out osteonecrosis."
     summary += f" {coverage.detail}"
     if model.simulated:
-        summary += " The model was trained on simulated jaws only."
+        summary += " The model was trained on simulated lesions only."
     return CbctDiagnosis(label=label, refer=bool(regions), summary=summary, model=model)
+
+
+def _named(region: Region) -> str:
+    name = f"{region.type}, {region.side} {region.place} area, {region.length_mm:.0f} mm"
+    return (
+        name + ", a crater in the crest" * region.crest + ", with a loose dense fragment" * region.sequestrum
+    )
 
 
 def patient_cautions(patient: Patient) -> list[Caution]:

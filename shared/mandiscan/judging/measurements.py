@@ -138,6 +138,14 @@ REGION: tuple[Quantity[Region], ...] = (
     Quantity(
         "region_cortex", "Cortex", None, lambda r: "breached" if r.cortical_breach else None, optional=True
     ),
+    Quantity("region_crest", "Crest", None, lambda r: "crater" if r.crest else None, optional=True),
+    Quantity(
+        "region_fragment",
+        "Loose dense fragment",
+        None,
+        lambda r: "seen" if r.sequestrum else None,
+        optional=True,
+    ),
     Quantity("region_score", "Score", "1", lambda r: r.score),
 )
 

@@ -26,6 +26,7 @@ class Phantom:
     cortex_mm: float  # under the mental foramen
     truth: NDArray[np.uint8]  # for each voxel, the number (from 1) of its lesion, or `FAINT`
     centres_mm: list[tuple[float, float, float]]  # of the lesions, in patient coordinates
+    mandible: NDArray[np.bool_]  # its outline, with the lesions and the roots in it
 
 
 def draw_jaw(
@@ -51,7 +52,8 @@ def draw_jaw(
     near = (np.abs(across) < 13) & (np.abs(arch) < 86)
     pitch, roll = rng.uniform(-0.03, 0.42), rng.uniform(-0.06, 0.06)
     height = (z[:, None] - 7 - pitch * (y[near] - 18) - roll * x[near]) / float(np.hypot(1, pitch))
-    jaw, labels = draw_mandible(rng, Places(arch[near], across[near], height), cortex_mm, (*lesions,), teeth)
+    places = Places(arch[near], across[near], height)
+    jaw, labels, inside = draw_mandible(rng, places, cortex_mm, (*lesions,), teeth)
 
     density = _surroundings(z, y, x, across)
     density[:, near] += jaw
@@ -63,13 +65,14 @@ def draw_jaw(
     to_patient_mm = np.eye(4)
     to_patient_mm[:3] = np.c_[np.eye(3)[::-1] * voxel_mm, (-FIELD_MM[2] / 2, -FIELD_MM[1] / 2, 0)]
     truth = np.zeros(density.shape, np.uint8)
-    truth[:, near] = labels
+    mandible = np.zeros(density.shape, bool)
+    truth[:, near], mandible[:, near] = labels, inside
     found = [np.argwhere(truth == number + 1) for number in range(len(lesions))]
     centres = [
         to_patient_mm[:3] @ (*where.mean(0), 1) if len(where) else np.full(3, np.nan) for where in found
     ]
     volume = Volume(np.rint(density * gain + offset).astype(np.int16), (voxel_mm,) * 3, to_patient_mm)
-    return Phantom(volume, cortex_mm, truth, [tuple(centre.tolist()) for centre in centres])
+    return Phantom(volume, cortex_mm, truth, [tuple(centre.tolist()) for centre in centres], mandible)
 
 
 def _arch_coordinates(rng: np.random.Generator, x: Field, y: Field) -> tuple[Field, Field]:

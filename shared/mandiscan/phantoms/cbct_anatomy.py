@@ -78,8 +78,8 @@ def _texture(rng: np.random.Generator, places: Places, grain_mm: float) -> Field
 
 def draw_mandible(
     rng: np.random.Generator, places: Places, cortex_mm: float, lesions: tuple[Lesion, ...], teeth: bool
-) -> tuple[Field, NDArray[np.uint8]]:
-    """The density of each voxel, and the number (from 1) of the lesion that it belongs to."""
+) -> tuple[Field, NDArray[np.uint8], Field]:
+    """Each voxel's density, the number (from 1) of its lesion, and whether it is in the mandible."""
     uniform = rng.uniform
     along, height = np.abs(places.arch), places.height
 
@@ -161,7 +161,7 @@ def draw_mandible(
         density = _add_teeth(
             rng, density, places.arch, across, height - crest, crest - uniform(11.5, 15), missing
         )
-    return density, truth
+    return density, truth, depth > 0
 
 
 def _carve_canal(

@@ -9,13 +9,18 @@ from mandiscan.schemas.results.cbct import CbctResult
 
 
 def write_lines(evidence: bytes, result: CbctResult) -> bytes:
-    """One row for each judged line. `region` counts the result's regions from 1; 0 is none."""
+    """One row for each judged line. Slices and the result's regions count from 1; region 0 is none."""
     seen = Evidence.from_bytes(evidence)
-    judged = np.isfinite(seen.scores)
+    judged = seen.listed
     frames, places = np.nonzero(judged)
     names = ["slice", "arch_mm", "x_mm", "y_mm", "z_mm", *seen.feature_names, "score", "region"]
     rows = np.c_[
-        frames, seen.arch_mm[places], seen.points_mm, seen.features, seen.scores[judged], seen.regions[judged]
+        frames + 1,
+        seen.arch_mm[places],
+        seen.points_mm,
+        seen.features,
+        seen.scores[judged],
+        seen.regions[judged],
     ]
     np.savetxt(file := BytesIO(), rows.round(5), "%.6g", ",", "\r\n", ",".join(names), comments="")
     return file.getvalue()

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from mandiscan.cbct.block import Array
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.cbct.grid import Array
 from mandiscan.reports.cbct_viewer import flattened_arch, place_region
 from mandiscan.schemas.results.cbct import CbctResult
 

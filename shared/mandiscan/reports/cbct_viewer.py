@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from mandiscan.cbct.evidence import Evidence
-from mandiscan.cbct.grid import Array
+from mandiscan.cbct.block import Array
+from mandiscan.cbct.evidence import JPEG, Evidence
 from mandiscan.schemas.results.cbct import CbctResult, Viewer, ViewerRegion, ViewerSlice
 
 ARCH_PX_PER_PLACE = 4  # places are 1 mm apart
@@ -36,14 +36,18 @@ def place_region(seen: Evidence, number: int) -> ViewerRegion:
 
 def draw_slices(evidence: bytes, result: CbctResult) -> bytes:
     """slices.jpg"""
-    return Evidence.from_bytes(evidence).jpeg.tobytes()
+    return _stacked(Evidence.from_bytes(evidence).frames())
 
 
 def draw_arches(evidence: bytes, result: CbctResult) -> bytes:
     """arch.jpg"""
     seen = Evidence.from_bytes(evidence)
     arches = [flattened_arch(seen, frame, index) for index, frame in enumerate(seen.frames())]
-    return cv2.imencode(".jpg", np.vstack(arches), (cv2.IMWRITE_JPEG_QUALITY, 88))[1].tobytes()
+    return _stacked(np.stack(arches))
+
+
+def _stacked(frames: Array) -> bytes:
+    return cv2.imencode(".jpg", frames.reshape(-1, frames.shape[-1]), JPEG)[1].tobytes()
 
 
 def describe_viewer(evidence: bytes, result: CbctResult) -> bytes:

@@ -1,1 +1,1 @@
-"""The paper's statistics of each line, and the signs of sclerosis and lysis."""
+"""The paper's statistics of each line, and what tells a lesion from normal anatomy."""

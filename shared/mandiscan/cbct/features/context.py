@@ -1,32 +1,46 @@
-"""What tells disease from normal anatomy: a line against its cortex, its neighbours and the other side.
+"""What tells disease from normal anatomy: a line's place, the other side, and the lesion that it crosses.
 
-Each feature is a map of (slabs, places). Densities are shares of the cortex nearby, because a CBCT's grey
-values drift through its field.
+Each feature is a map of (heights, places). Past the limits here, more makes no difference.
 """
 
 import numpy as np
+from scipy import ndimage
 
-from mandiscan.cbct.features.filters import Filters
-from mandiscan.cbct.features.lysis import signs_of_lysis
-from mandiscan.cbct.features.sclerosis import signs_of_sclerosis
-from mandiscan.cbct.grid import Array
-from mandiscan.cbct.mandible.body import ARCH_MM, Body
-from mandiscan.cbct.mandible.lines import Arch
+from mandiscan.cbct.block import Array
+from mandiscan.cbct.candidates import Candidate, likelihoods
+from mandiscan.cbct.mandible.body import Body
+from mandiscan.cbct.mandible.flatten import ARCH_MM
+
+FARTHEST_MM, HIGHEST_MM, LARGEST_MM = 45, 20, 12
+SURE_SHARE = 0.3  # of a candidate's cells: its core, on which the network's certainty is read
+NEIGHBOURS_MM = 2
 
 
-def context_features(body: Body, height_mm: Array, judged: Array) -> dict[str, Array]:
-    filters = Filters(body.grid.slab_mm, height_mm, judged)
-    plates = np.mean([filters.level(filters.average(plate, 1, 2)) for plate in body.arch.plates()], axis=0)
-    cortex = np.maximum(filters.average(plates, 3, 10), 0.6).astype(np.float32)
-    arch = Arch(np.clip(body.arch.density / cortex[..., None], -0.1, 1.15), body.arch.inside)
-    marrow = filters.average(arch.density.mean(axis=-1, where=arch.marrow), 1, 1)
-    return {
-        # Past these limits, more makes no difference.
-        "from_midline_mm": np.broadcast_to(np.minimum(np.abs(ARCH_MM), 45), judged.shape),
-        "above_border_mm": np.minimum(height_mm, 20),
-        "marrow": marrow,
-        "marrow_around": filters.average(marrow, 3, 6),
-        "marrow_over_other_side": filters.over_other_side(marrow),
-        **signs_of_sclerosis(arch, body.above / cortex[-1, :, None], filters),
-        **signs_of_lysis(arch, filters),
+def context_features(body: Body, candidates: list[Candidate]) -> dict[str, Array]:
+    shape = body.examined.shape
+    features = {
+        "from_midline_mm": np.broadcast_to(np.minimum(np.abs(ARCH_MM), FARTHEST_MM), shape),
+        "above_border_mm": np.minimum(body.above_border_mm, HIGHEST_MM),
+        "over_other_side": _over_other_side(body),
     }
+    for kind, likelihood in likelihoods(body).items():
+        size_mm, certainty = np.zeros((2, *shape))
+        for each in (each for each in candidates if each.type == kind):
+            values = likelihood[each.cells]
+            diameter_mm = min(np.cbrt(6 / np.pi * len(values)), LARGEST_MM)
+            size_mm = np.maximum(size_mm, each.lines * diameter_mm)
+            certainty = np.maximum(certainty, each.lines * np.quantile(values, 1 - SURE_SHARE))
+        features[f"{kind}_mm"] = np.minimum(likelihood.sum(axis=-1), LARGEST_MM / 2)
+        features[f"{kind}_size_mm"], features[f"{kind}_certainty"] = size_mm, certainty
+    return features
+
+
+def _over_other_side(body: Body) -> Array:
+    """The mean density round each line, less that at the same place on the other side, if that is seen."""
+    bone = body.outline & ~body.teeth & body.examined[..., None]
+    total, count = (
+        ndimage.gaussian_filter(each.sum(axis=-1, where=bone, dtype=np.float32), NEIGHBOURS_MM)
+        for each in (body.density, bone)
+    )
+    mean = total / np.maximum(count, 1e-3)
+    return np.where(np.minimum(count, count[:, ::-1]) > 0.5, mean - mean[:, ::-1], 0)

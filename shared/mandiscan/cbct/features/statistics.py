@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mandiscan.cbct.grid import Array
-from mandiscan.cbct.mandible.segmentation import Levels
+from mandiscan.cbct.block import Array
 
 MODE_BANDWIDTH = 0.1  # of density. No two samples are equal, so the mode is where they lie thickest
 SMALLEST_MEAN = 0.05  # keeps the coefficient of variation finite where there is no bone
@@ -31,13 +30,3 @@ def line_statistics(values: Array, inside: Array) -> dict[str, Array]:
         "mode": ordered[rows, (closeness.sum(axis=2) * np.isfinite(ordered)).argmax(axis=1)],
         "coefficient_of_variation": deviation / np.maximum(mean, SMALLEST_MEAN),
     }
-
-
-def in_grey_values(statistics: dict[str, Array], levels: Levels) -> dict[str, Array]:
-    """The same statistics before the scan was normalised, named `raw_...`."""
-    gain = levels.cortex - levels.soft
-    raw = statistics | {name: statistics[name] * gain + levels.soft for name in ("mean", "median", "mode")}
-    raw["variance"] = statistics["variance"] * gain**2
-    raw["standard_error"] = statistics["standard_error"] * gain
-    raw["coefficient_of_variation"] = np.sqrt(raw["variance"]) / np.maximum(np.abs(raw["mean"]), 1)
-    return {f"raw_{name}": column for name, column in raw.items()}

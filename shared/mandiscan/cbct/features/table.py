@@ -5,26 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mandiscan.cbct import FEATURE_NAMES
+from mandiscan.cbct.block import Array
+from mandiscan.cbct.candidates import Candidate
 from mandiscan.cbct.features.context import context_features
-from mandiscan.cbct.features.statistics import in_grey_values, line_statistics
-from mandiscan.cbct.grid import Array
+from mandiscan.cbct.features.statistics import line_statistics
 from mandiscan.cbct.mandible.body import Body
-from mandiscan.cbct.mandible.landmarks import above_border_mm, judged_lines
-from mandiscan.cbct.mandible.lines import MIDDLE, OFFSETS_MM
-from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.features import FEATURE_NAMES
 
-FEWEST_LINES = 10
+HALF_LINE_MM = 6  # the paper's lines are 11.4 mm long
 
 
 @dataclass(frozen=True)
 class LineTable:
-    """One row for each judged line, in the order of `np.nonzero(judged)`."""
+    """One row for each listed line, in the order of `np.nonzero(listed)`."""
 
-    slab_mm: float
-    judged: Array  # (slabs, places) of the body
-    height_mm: Array  # (slabs, places) over the lower border
+    listed: Array  # (heights, places) of the body
     points_mm: Array  # (lines, 3): each line's middle in DICOM patient coordinates
     across_mm: Array  # (lines, 3): the 6 mm from there along the line, toward the cheek
     features: Array  # (lines, features), in the order of FEATURE_NAMES
@@ -32,34 +27,25 @@ class LineTable:
     def columns(self, names: Sequence[str]) -> Array:
         return self.features[:, [FEATURE_NAMES.index(name) for name in names]]
 
-    def as_map(self, column: Array | str) -> Array:
-        """A feature, or any value for each row, as (slabs, places) with NaN where no line was judged."""
-        values = np.full(self.judged.shape, np.nan, np.float32)
-        values[self.judged] = self.columns([column])[:, 0] if isinstance(column, str) else column
+    def as_map(self, column: Array) -> Array:
+        """A value for each row, as (heights, places) with 0 where no line is listed."""
+        values = np.zeros(self.listed.shape, np.float32)
+        values[self.listed] = column
         return values
 
 
-def tabulate(body: Body) -> LineTable:
-    height_mm = above_border_mm(body)
-    judged = judged_lines(body, height_mm)
-    if judged.sum() < FEWEST_LINES:
-        raise Refusal(
-            ErrorCode.NO_MANDIBULAR_BODY,
-            "The slices show only solid bone, such as the jaw's lower border, and no marrow to examine. "
-            "Send the whole series, up to the roots of the teeth.",
-        )
-    # Where a defect has left no bone, the line's middle stands for it.
-    inside = body.arch.inside[judged] | (np.abs(OFFSETS_MM) <= 1)
-    statistics = line_statistics(body.arch.density[judged], inside)
-    context = {name: values[judged] for name, values in context_features(body, height_mm, judged).items()}
-    columns = statistics | context | in_grey_values(statistics, body.levels)
-    slabs = np.nonzero(judged)[0] + body.slabs.start
-    middles, ends = (body.grid.to_patient_mm(slabs, body.lines[:, :, MIDDLE + n][judged]) for n in (0, 12))
+def tabulate(body: Body, candidates: list[Candidate]) -> LineTable:
+    """The lines through marrow, and those through a candidate at the crest, the border or an implant.
+
+    Elsewhere these parts are left out: to the paper's statistics, solid bone is sclerosis.
+    """
+    suspect = np.any([each.lines for each in candidates], axis=0)
+    listed = body.marrow_lines | (body.examined & suspect)
+    statistics = line_statistics(np.nan_to_num(body.flat.density[listed]), body.samples_in_bone(listed))
+    columns = statistics | {name: each[listed] for name, each in context_features(body, candidates).items()}
     return LineTable(
-        body.grid.slab_mm,
-        judged,
-        height_mm,
-        middles,
-        ends - middles,
+        listed,
+        body.points_mm(listed),
+        HALF_LINE_MM * body.flat.arch.buccal[np.nonzero(listed)[1]],
         np.stack([columns[name] for name in FEATURE_NAMES], axis=1).astype(np.float32),
     )

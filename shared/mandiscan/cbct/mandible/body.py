@@ -1,149 +1,140 @@
-"""Follow the mandibular body up and down from one slice, and stack its flattened arches."""
+"""The flattened body of the mandible at full resolution: its outline, its teeth, and the lines to examine."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
-import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
-from mandiscan.cbct.grid import Array, Grid
-from mandiscan.cbct.mandible.band import Band, trace_band
-from mandiscan.cbct.mandible.centreline import LINE_STEP_MM, at_lengths, tangents
-from mandiscan.cbct.mandible.lines import Arch, flatten, perpendicular_lines
-from mandiscan.cbct.mandible.locate import TALLEST_MM, Seed
-from mandiscan.cbct.mandible.segmentation import Levels, bone_pieces, cancel_background, field_of_view
-from mandiscan.reading.images import Volume
-from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.errors import Refusal
+from mandiscan.cbct.block import Array
+from mandiscan.cbct.mandible.flatten import ARCH_MM, HEIGHTS, OFFSETS_MM, SAMPLE_MM, Flattened
+from mandiscan.cbct.networks import lesion_input, run
 
-MM_PER_PX = 0.5
-SLAB_MM = 1.0
-# Places on the arch, from the midline and positive on the patient's left. The ramus begins near 60 mm.
-ARCH_MM = np.arange(-72, 73) * LINE_STEP_MM
-JAW_BOX_MM = np.array([[-70, -30], [70, 90]])  # round the chin
-LONGEST_DEFECT_MM = 12  # of slices that do not look like the body, between slices that do
-CHIN_DRIFT_MM = 14  # how far the front of the arch moves between the border and the roots
-TEETH_MM = 6  # how far above the body teeth are looked for
+CELL_OFFSETS_MM = (OFFSETS_MM[::2] + OFFSETS_MM[1::2]) / 2  # the network answers for cubes of 1 mm
+
+# From anatomy, in mm.
+BODY_MM = 70  # along the arch from the midline: the ramus lies beyond
+TALLEST_MM = 38  # over the lower border
+BORDER_MM = (4.5, 8.5)  # the solid lower border is dense in everyone; its height is found within these limits
+CREST_MM = 3  # the same at the top of a ridge
+NECKS_MM = 24  # over the border: the necks of the back teeth may be this low
+METAL_REACH_MM = 5  # of the dark streaks beside an implant
+EDGE_MM = 2  # at the edge of the field, grey values are unreliable
+# Densities.
+SOLID = 0.6  # half-way between cortex and ordinary marrow
+METAL = 2.1  # enamel reaches 1.8
 
 
 @dataclass(frozen=True)
 class Body:
-    """The flattened jaw. Arrays are (slabs, places, ...), lowest slab first, with places at `ARCH_MM`."""
+    """Volumes are (heights, places, cells) and maps are (heights, places), all 1 mm apart."""
 
-    grid: Grid
-    levels: Levels
-    slabs: range  # of the grid
-    lines: Array  # (slabs, places, samples, 2) in the grid's mm
-    arch: Arch
-    traced: Array  # the line is on its slab's centreline, not past an end
-    in_field: Array  # the scan goes on past the bone at both ends of the line
-    above: Array  # (slabs, places, samples) densities on the top slab's lines, in the slabs over it
-    has_chin: bool
+    flat: Flattened
+    outline: Array  # the mandible, with its defects and the roots in it
+    teeth: Array  # teeth, fillings and implants
+    sclerotic: Array  # how likely each cell is in a dense lesion: 0 to 1
+    lytic: Array
+    fragment: Array  # loose dense bone in a lytic lesion
 
-    @property
-    def has_floor(self) -> bool:
-        """The scan goes on below the jaw."""
-        return self.slabs.start > 0
+    @cached_property
+    def density(self) -> Array:
+        """Of each cell; NaN outside the scan's field."""
+        return (self.flat.density[..., ::2] + self.flat.density[..., 1::2]) / 2  # type: ignore[no-any-return]
 
+    @cached_property
+    def width_mm(self) -> Array:
+        return self.outline.sum(axis=-1)  # type: ignore[no-any-return]
 
-def follow_body(volume: Volume, seed: Seed, on_progress: Callable[[float], None]) -> Body:
-    corners = np.r_[seed.centreline - 25, seed.centreline + 25, seed.centreline[seed.anchor] + JAW_BOX_MM]
-    grid = Grid.over(volume, MM_PER_PX, SLAB_MM, np.array([corners.min(axis=0), corners.max(axis=0)]))
-    guide = grid.to_pixels(seed.centreline / volume.spacing_mm[:0:-1] - 0.5) * MM_PER_PX
+    @cached_property
+    def has_bone(self) -> Array:
+        return self.width_mm >= 2
 
-    @cache
-    def image(slab: int) -> Array:
-        on_progress(min(1, image.cache_info().currsize * grid.slab_mm / (TALLEST_MM + TEETH_MM)))
-        return seed.levels.density(grid.slab(slab))
+    @cached_property
+    def in_field(self) -> Array:
+        """The lines on which the scan goes on past the bone, to both sides and along the arch."""
+        beside = ndimage.maximum_filter1d(self.outline, 3, axis=-1)
+        cut = (np.isnan(self.density) & beside).any(axis=-1) & self.has_bone
+        unseen = np.isnan(self.density[..., len(CELL_OFFSETS_MM) // 2]) & ~self.has_bone
+        return ~cut & ~ndimage.maximum_filter1d(unseen, 2 * EDGE_MM + 1, axis=1)  # type: ignore[no-any-return]
 
-    bands = _trace_slabs(grid, image, min(seed.slice // grid.per_slab, len(grid) - 1), guide, seed.anchor)
-    slabs = range(min(bands), max(bands) + 1)
-    lines, arches, traced, in_field = [], [], [], []
-    for slab in slabs:
-        centreline = bands[slab].centreline
-        lengths_mm = _anchor_length_mm(centreline, guide, seed.anchor) - seed.anchor_arch_mm + ARCH_MM
-        lines.append(perpendicular_lines(at_lengths(centreline, lengths_mm)))
-        arches.append(Arch.cut(image(slab), bands[slab].mask, lines[-1], MM_PER_PX))
-        traced.append((lengths_mm >= 0) & (lengths_mm <= (len(centreline) - 1) * LINE_STEP_MM))
-        in_field.append(_in_field(image(slab), lines[-1], arches[-1]))
-    over = range(slabs[-1], min(slabs.stop + round(TEETH_MM / grid.slab_mm), len(grid)))
-    return Body(
-        grid=grid,
-        levels=seed.levels,
-        slabs=slabs,
-        lines=np.stack(lines),
-        arch=Arch(np.stack([arch.density for arch in arches]), np.stack([arch.inside for arch in arches])),
-        traced=np.stack(traced),
-        in_field=np.stack(in_field),
-        above=np.stack([flatten(image(slab), lines[-1], MM_PER_PX) for slab in over])[1:],
-        has_chin=seed.has_chin,
-    )
+    @cached_property
+    def border_mm(self) -> Array:
+        """(places,): the height of the lower border; where that is out of view, of the lowest bone seen."""
+        known = self.has_bone.any(axis=0)
+        lowest = np.interp(ARCH_MM, ARCH_MM[known], self.has_bone.argmax(axis=0)[known] - 0.5)
+        return ndimage.gaussian_filter1d(lowest, 1.5, mode="nearest")  # type: ignore[no-any-return]
 
+    @cached_property
+    def crest_mm(self) -> Array:
+        """(places,): the height of the top of the bone."""
+        return np.where(self.has_bone.any(axis=0), HEIGHTS - 0.5 - self.has_bone[::-1].argmax(axis=0), 0)
 
-def _trace_slabs(
-    grid: Grid, image: Callable[[int], Array], start: int, guide: Array, anchor: int
-) -> dict[int, Band]:
-    """The band of each slab, from the lower border to the last slab that is still the body."""
-    near_guide = np.zeros(image(start).shape, np.uint8)
-    cv2.polylines(near_guide, [(guide / MM_PER_PX).astype(np.int32)], False, 1, round(12 / MM_PER_PX))
-    first = _band_over(image(start), near_guide > 0)
-    if first is None:
-        raise Refusal(
-            ErrorCode.NO_MANDIBULAR_BODY, "The body of the mandible could not be traced in this scan."
+    @cached_property
+    def above_border_mm(self) -> Array:
+        return np.arange(HEIGHTS)[:, None] - self.border_mm
+
+    @cached_property
+    def examined(self) -> Array:
+        """The lines through the body, from its border to its crest."""
+        in_body = (np.abs(ARCH_MM) <= BODY_MM) & (self.above_border_mm <= TALLEST_MM)
+        return self.has_bone & self.in_field & in_body & self.flat.in_slices[:, None]  # type: ignore[no-any-return]
+
+    @cached_property
+    def middle_cells(self) -> Array:
+        """The cell half-way through the bone on each line."""
+        cells = np.arange(len(CELL_OFFSETS_MM))
+        total = self.outline @ cells
+        return np.where(self.width_mm > 0, total / np.maximum(self.width_mm, 1), cells.mean())
+
+    @cached_property
+    def plates(self) -> Array:
+        """(2, heights, places): the peak density of the lingual plate and of the buccal one."""
+        near = ndimage.maximum_filter1d(self.outline, 3) & np.isfinite(self.density)
+        buccal = np.arange(len(CELL_OFFSETS_MM)) > self.middle_cells[..., None]
+        return np.stack(
+            [self.density.max(axis=-1, where=near & side, initial=0) for side in (~buccal, buccal)]
         )
-    bands = {start: first}
 
-    def follow(slabs: range) -> None:
-        # The threshold adapts to the last slab's cortex, which fades from the border to the teeth.
-        cortex = 1.0
-        for slab in slabs:
-            known = bands[slab - slabs.step].mask | (slab in bands and bands[slab].mask)
-            band = _band_over(image(slab) / cortex, known)
-            if band is None:
-                return
-            bands[slab] = band
-            cortex = float(np.clip(cortex * np.median(band.plates.mean(axis=0)), 0.7, 1))
+    @cached_property
+    def marrow_lines(self) -> Array:
+        """The paper's lines, through two plates and the marrow: not the solid border or crest, nor metal."""
+        middle = np.take_along_axis(self.density, np.rint(self.middle_cells).astype(int)[..., None], -1)
+        hollow = self.has_bone & (self.above_border_mm >= BORDER_MM[0] - 1.5) & (middle[..., 0] < SOLID)
+        first_mm = np.where(hollow, self.above_border_mm + 1.3, np.inf).min(axis=0).clip(*BORDER_MM)
+        # A dense focus that rests on the border does not thicken it.
+        first_mm = ndimage.grey_opening(ndimage.median_filter(first_mm, 5), 15, mode="nearest")
+        metal = ((self.density > METAL) & self.outline).any(axis=-1)
+        between = (self.above_border_mm >= first_mm) | ~self.sees(self.border_mm - 2)
+        between &= (np.arange(HEIGHTS)[:, None] <= self.crest_mm - CREST_MM) | ~self.sees(self.crest_mm + 2)
+        between &= self.above_border_mm <= NECKS_MM
+        return self.examined & between & ~ndimage.maximum_filter(metal, (3, 2 * METAL_REACH_MM + 1))  # type: ignore[no-any-return]
 
-    tallest = int(TALLEST_MM / grid.slab_mm)
-    follow(range(start - 1, max(start - tallest, -1), -1))
-    # Up again from the border, which links the pieces on either side of a defect.
-    follow(range(min(bands) + 1, min(min(bands) + tallest, len(grid))))
-    top = start
-    for slab in range(start + 1, max(bands) + 1):
-        has_front = np.hypot(*(bands[slab].centreline - guide[anchor]).T).min() < CHIN_DRIFT_MM
-        if (
-            bands[slab].is_body_but_for_a_defect
-            and has_front
-            and (slab - top) * grid.slab_mm <= LONGEST_DEFECT_MM
-        ):
-            top = slab
-    # A gap that opens only in the last few slabs is the crest of a toothless ridge.
-    last = range(top, max(top - round(3 / grid.slab_mm), start - 1), -1)
-    top = next((slab for slab in last if bands[slab].arch.width_mm[3:-3].all()), top)
-    return {slab: band for slab, band in bands.items() if slab <= top}
+    def sees(self, heights_mm: Array) -> Array:
+        """(places,): whether the scan shows the middle of the line at each place's height."""
+        rows = np.rint(heights_mm).astype(int).clip(0, HEIGHTS - 1)
+        return np.isfinite(self.density[rows, np.arange(len(ARCH_MM)), len(CELL_OFFSETS_MM) // 2])  # type: ignore[no-any-return]
+
+    def samples_in_bone(self, lines: Array) -> Array:
+        """(lines, samples): the outline, on the lines' own finer samples."""
+        return np.repeat(self.outline[lines], round(1 / SAMPLE_MM), axis=-1)
+
+    def points_mm(self, lines: Array) -> Array:
+        """(lines, 3): the middle of each, in the patient."""
+        heights, places = np.nonzero(lines)
+        return self.flat.arch.at(heights, places, self.middle_cells[lines] + CELL_OFFSETS_MM[0])
 
 
-def _band_over(density: Array, known: Array) -> Band | None:
-    """The band of all the bone that lies on the neighbouring slab's: a defect may have cut it in pieces."""
-    density = cancel_background(density)
-    labels, _ = bone_pieces(density, MM_PER_PX)
-    shared = np.bincount(labels[known], minlength=labels.max() + 1)
-    joined = shared > 0.2 * np.bincount(labels.ravel())
-    joined[0] = False
-    return trace_band(density, joined[labels], MM_PER_PX) if joined.any() else None
-
-
-def _anchor_length_mm(centreline: Array, guide: Array, anchor: int) -> float:
-    """How far along a centreline, run on past its ends, it crosses the guide's perpendicular at `anchor`."""
-    lengths_mm = np.arange(-60, len(centreline) + 60) * LINE_STEP_MM
-    offsets = at_lengths(centreline, lengths_mm) - guide[anchor]
-    ahead_mm = offsets @ tangents(guide)[anchor]
-    nearest = np.argmin(np.abs(ahead_mm) + 0.3 * np.hypot(*offsets.T))
-    return float(lengths_mm[nearest] - ahead_mm[nearest])
-
-
-def _in_field(density: Array, lines: Array, arch: Arch) -> Array:
-    near_bone = ndimage.maximum_filter1d(arch.inside, 7, axis=-1)
-    return ((flatten(field_of_view(density), lines, MM_PER_PX) > 0.5) | ~near_bone).all(axis=-1)  # type: ignore[no-any-return]
+def outline_body(flat: Flattened) -> Body:
+    """Refine the coarse mask. The outline is what the bone would be without its defects."""
+    mandible, teeth, *lesions = expit(run("lesions", lesion_input(flat.density, ARCH_MM)))
+    seen = np.isfinite(flat.density[..., ::2] + flat.density[..., 1::2])
+    sclerotic, lytic, fragment = (each * seen for each in lesions)
+    pieces, count = ndimage.label((np.maximum(mandible, lytic) > 0.5) & seen)
+    # The paper keeps the largest piece. A defect can cut the jaw in two, so keep all in the coarse mask.
+    shared = np.bincount(pieces[::2, ::2][flat.coarse_mask[..., ::2]], minlength=count + 1)
+    kept = 4 * shared > 0.25 * np.bincount(pieces.ravel())
+    kept[0] = False
+    outline = kept[pieces]
+    near = ndimage.maximum_filter(outline, 3)
+    return Body(flat, outline, teeth > 0.5, sclerotic * near, lytic * near, fragment * near)

@@ -1,22 +1,24 @@
-"""The centreline of one slice's bone: the ridge of its distance transform, smoothed by cubics."""
+"""The centreline of the jaw as seen from above: the ridge of its distance transform, smoothed by cubics."""
 
 import cv2
 import numpy as np
 from scipy.interpolate import BSpline
 
-from mandiscan.cbct.grid import Array
-from mandiscan.cbct.mandible.segmentation import depth_mm
+from mandiscan.cbct.block import Array
 
 LINE_STEP_MM = 1.0
 KNOT_SPACING_MM = 12  # close enough to follow the chin and the turn into the ramus, too far for one tooth
 FEWEST_POINTS = 12
+RIDGE_SLOPE = 0.55  # the distance transform's gradient is 1 off its ridge, and 0 on it
+STIFFNESS = 0.004  # of the spline; tuned on 35 mandible masks
 
 
 def ridge_points(mask: Array, mm_per_px: float) -> tuple[Array, Array]:
     """The paper's skeleton, where the distance transform's gradient drops: [x, y] and depths, in mm."""
-    depth = depth_mm(np.pad(mask, 1), mm_per_px)[1:-1, 1:-1]
+    padded = np.pad(mask, 1).view(np.uint8)
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1] * mm_per_px
     slopes = (cv2.Sobel(depth, -1, dx, 1 - dx, scale=1 / 8 / mm_per_px) for dx in (0, 1))
-    ridge = (cv2.magnitude(*slopes) < 0.55) & (depth > max(1, mm_per_px))
+    ridge = (cv2.magnitude(*slopes) < RIDGE_SLOPE) & (depth > max(1, mm_per_px))
     rows, columns = np.nonzero(ridge)
     return np.c_[columns, rows] * mm_per_px, depth[ridge]
 
@@ -72,7 +74,7 @@ def _refine(points: Array, weights: Array, curve: Array) -> Array:
     design = basis(place)
     bending = np.diff(np.eye(spans + 3), 2, axis=0)
     weighted = design.T * weights / weights.sum() * spans
-    controls = np.linalg.solve(weighted @ design + 0.004 * bending.T @ bending, weighted @ points)
+    controls = np.linalg.solve(weighted @ design + STIFFNESS * bending.T @ bending, weighted @ points)
     return basis(np.linspace(start, stop, 12 * spans + 1)) @ controls  # type: ignore[no-any-return]
 
 

@@ -1,141 +1,116 @@
-"""Find the one slice that is most surely mandibular body. The paper chose its slices by hand."""
+"""From a volume to its mandible, upright and flattened, or to the reason why it has none to examine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from scipy import ndimage
 
-from mandiscan.cbct.grid import Array, Grid
-from mandiscan.cbct.mandible.band import ROUGHEST, Band, trace_band
-from mandiscan.cbct.mandible.centreline import tangents
-from mandiscan.cbct.mandible.lines import flatten
-from mandiscan.cbct.mandible.segmentation import (
-    AIR_DENSITY,
-    Levels,
-    bone_pieces,
-    cancel_background,
-    field_of_view,
-    find_levels,
-)
+from mandiscan.cbct.block import Block, scaling
+from mandiscan.cbct.mandible.body import TALLEST_MM, Body, outline_body
+from mandiscan.cbct.mandible.flatten import ARCH_MM, flatten_arch, trace_arch
+from mandiscan.cbct.mandible.segment import Mandible, segment_mandible
 from mandiscan.reading.images import Volume
-from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.results.findings import Caution
 
-SEARCH_MM_PER_PX = 1.0
-SEARCH_STEP_MM = 2.0
-SHORTEST_MM = 24
-TALLEST_MM = 29  # from the lowest point of the jaw: above that, the front teeth leave the bone
-# With no chin in view, the direction of the arch at its front end tells how far that is from the midline.
-FRONT_DEGREES, FRONT_ARCH_MM = (0, 25, 45, 60, 75), (1, 10, 22, 33, 42)
+FIELD_MM = (20, 800)  # a slice's side: less holds no jaw, and no scanner's bore is wider
+# Tuned on the nine public scans, turned over, cropped and rescaled.
+GOOD_FIT_MM = 3.3  # no scan that was upside down fitted a usual jaw this well
+BETTER_FIT = 0.75  # stated positions give way if turning over leaves this share of the misfit
+WORST_FIT_MM, WORST_DOUBTFUL_FIT_MM = 13, 8.5  # 1.2 times a usual size misfits by 7 mm, and 1.4 times by 11
+# The best row of a real body has a roughness of 0.03 to 0.08. Teeth and the maxilla have 0.18 or more.
+ROUGHEST = 0.12
+MOST_TEETH = 0.18  # of the coarse mask: whole jaws have 0.1 at most
+FEWEST_LINES = 12  # in a row
+FRONT_MM = 52  # along the arch: behind this, even plates may be a ramus
+
+TURNED_OVER = Caution(
+    code=WarningCode.UPSIDE_DOWN,
+    detail="The slices run from head to feet, though their positions say otherwise. They were turned over. "
+    "Check left and right on the overlay.",
+)
 
 
 @dataclass(frozen=True)
-class Seed:
-    """Where the body was found. Points are [x, y] in mm from the slices' corner."""
-
-    slice: int
-    levels: Levels
-    centreline: Array
-    anchor: int  # the line from which places on the arch are counted
-    anchor_arch_mm: float  # 0 if that line is the midline
-
-    @property
-    def has_chin(self) -> bool:
-        return self.anchor_arch_mm == 0
+class Jaw:
+    mandible: Mandible
+    body: Body
+    warnings: tuple[Caution, ...]
 
 
-def locate_body(volume: Volume, on_progress: Callable[[float], None]) -> list[Seed]:
-    """The best slice first, then every slice found of the same jaw, from the lowest."""
-    grid = Grid.over(volume, SEARCH_MM_PER_PX, slab_mm=0)
-    step = max(1, int(SEARCH_STEP_MM / grid.slab_mm))
-    found: list[tuple[Band, Seed]] = []
-    bone_seen = False
-    for index in range((len(grid) - 1) % step // 2, len(grid), step):
-        on_progress(index / len(grid))
-        grey = grid.slab(index)
-        for band, levels in _bands(grey):
-            bone_seen |= _could_be_jaw(band)
-            if anchor := _anchor(band, grey, levels):
-                seed = Seed(index, _levels_of(band, grey, levels), band.centreline + 0.5, *anchor)
-                found.append((band, seed))
-    if found:
-        best = max(found, key=lambda each: _merit(*each))[1]
-        return [best] + [
-            seed
-            for _, seed in found
-            if seed.has_chin == best.has_chin
-            and abs(seed.slice - best.slice) * grid.slab_mm < TALLEST_MM
-            and np.hypot(*(seed.centreline[seed.anchor] - best.centreline[best.anchor])) < TALLEST_MM / 2
-        ]
-    if bone_seen:
+def locate_jaw(volume: Volume, on_progress: Callable[[float], None] = lambda share: None) -> Jaw:
+    """Segment, trace and flatten. Raises `Refusal`."""
+    sides_mm = np.multiply(volume.voxels.shape[1:], volume.spacing_mm[1:])
+    if sides_mm.min() < FIELD_MM[0] or sides_mm.max() > FIELD_MM[1]:
+        raise Refusal(
+            ErrorCode.NOT_JAW_SCAN,
+            f"By its stated pixel size this scan is {sides_mm[1]:.0f} by {sides_mm[0]:.0f} mm, which is no "
+            "scan of a jaw. Export the series again from the scanner.",
+        )
+    scan, mandible, warnings = _upright(volume)
+    on_progress(0.3)
+    arch = trace_arch(mandible) if mandible else None
+    flat = flatten_arch(scan, mandible, arch) if mandible and arch else None
+    on_progress(0.6)
+    body = outline_body(flat) if flat else None
+    on_progress(1)
+    if mandible is not None:
+        _check_size(volume, mandible, body)
+    if mandible is None or (arch is None and len(scan.voxels) > 1):
+        raise Refusal(
+            ErrorCode.NOT_JAW_SCAN,
+            "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw.",
+        )
+    if body is None or not _is_body(body):
         raise Refusal(
             ErrorCode.NO_MANDIBULAR_BODY,
             "No slice shows the body of the mandible: these show teeth, the upper jaw or other bone. "
             "Send axial slices of the lower jaw that reach below the roots of the teeth.",
         )
-    raise Refusal(
-        ErrorCode.NOT_JAW_SCAN,
-        "This scan shows no mandibular body. Send a CBCT or CT series of the lower jaw.",
+    return Jaw(mandible, body, warnings)
+
+
+def _check_size(volume: Volume, mandible: Mandible, body: Body | None) -> None:
+    """A wrong voxel size makes a jaw that nobody has, and lesions of its ordinary parts."""
+    doubtful = any(warning.code == WarningCode.VOXEL_SIZE_DOUBTFUL for warning in volume.warnings)
+    is_too_tall = False
+    if body is not None and body.has_bone.any():
+        front = body.has_bone[:, np.abs(ARCH_MM) <= FRONT_MM]
+        is_too_tall = doubtful and np.median(front.sum(axis=0)) > TALLEST_MM
+    if is_too_tall or mandible.misfit_mm > (WORST_DOUBTFUL_FIT_MM if doubtful else WORST_FIT_MM):
+        raise Refusal(
+            ErrorCode.UNKNOWN_GEOMETRY if doubtful else ErrorCode.NO_MANDIBULAR_BODY,
+            "By its stated voxel size, no bone in this scan has the size and shape of a mandible. If it is "
+            "a scan of the lower jaw, export the series again from the scanner.",
+        )
+
+
+def _is_body(body: Body) -> bool:
+    """Whether some row of lines runs between two even plates. Cortex is even; teeth come and go."""
+    if not body.has_bone.any() or body.teeth[::2, ::2][body.flat.coarse_mask[..., ::2]].mean() > MOST_TEETH:
+        return False
+    plates = (body.plates[..., 1:] + body.plates[..., :-1]) / 2
+    steps = np.abs(plates[..., 2:] - plates[..., :-2]).mean(axis=0)
+    intact = body.examined & (np.abs(ARCH_MM) <= FRONT_MM) & (body.lytic.max(axis=-1) < 0.5)
+    lines = ndimage.minimum_filter1d(intact, 5, axis=1)[:, 2:-1]
+    is_even = steps.sum(axis=1, where=lines) < ROUGHEST * plates.mean(axis=0)[:, 1:-1].sum(
+        axis=1, where=lines
     )
+    has_marrow = body.marrow_lines.sum() >= FEWEST_LINES
+    return bool(has_marrow and (is_even & (lines.sum(axis=1) >= FEWEST_LINES)).any())
 
 
-def _merit(band: Band, seed: Seed) -> float:
-    """No other bone in a head is so dense, so even and so long."""
-    length = min(len(band.centreline), 110) * (1 if seed.has_chin else 0.5)
-    return (seed.levels.cortex - seed.levels.soft) * (ROUGHEST + 0.06 - band.roughness) * length
-
-
-def _bands(grey: Array) -> Iterator[tuple[Band, Levels]]:
-    levels = find_levels(grey, SEARCH_MM_PER_PX)
-    if levels.cortex <= levels.soft:
-        return
-    density = cancel_background(levels.density(grey))
-    labels, pieces = bone_pieces(density, SEARCH_MM_PER_PX)
-    for piece in pieces[:3]:
-        if band := trace_band(density, labels == piece, SEARCH_MM_PER_PX):
-            yield band, levels
-
-
-def _could_be_jaw(band: Band) -> bool:
-    """Teeth and the maxilla bend like a chin."""
-    return band.is_whole and band.chin() is not None and 4 <= np.median(band.arch.width_mm) <= 16
-
-
-def _anchor(band: Band, grey: Array, levels: Levels) -> tuple[int, float] | None:
-    """A line of known place on the arch, or None if this band is not the body."""
-    if (
-        len(band.centreline) < SHORTEST_MM
-        or not band.is_corticated
-        or np.median(band.plates.min(axis=0)) < 0.5
-    ):
-        return None
-    density = levels.density(grey)
-    if (density[_surround(band)] < AIR_DENSITY).mean() > 0.3:  # a chin rest, or the wall of a sinus
-        return None
-    if (chin := band.chin()) is not None:
-        return chin, 0
-    # A ramus looks the same, but its front edge is in view. The body runs on, out of a small field.
-    front, outward = (
-        (0, -1) if band.centreline[0, 1] < band.centreline[-1, 1] else (len(band.centreline) - 1, 1)
-    )
-    ahead = band.centreline[front] + outward * np.arange(4, 11)[:, None] * tangents(band.centreline)[front]
-    seen = field_of_view(density)
-    if np.median(band.arch.width_mm) >= 7 and flatten(seen, ahead[None], SEARCH_MM_PER_PX).mean() < 0.6:
-        heading = np.median(band.heading[:12] if front == 0 else band.heading[-12:])
-        degrees = np.degrees(np.arccos(abs(np.cos(heading))))
-        return front, -outward * float(np.interp(degrees, FRONT_DEGREES, FRONT_ARCH_MM))
-    return None
-
-
-def _surround(band: Band) -> Array:
-    """The pixels 2 to 4 mm from the bone."""
-    near, far = (cv2.dilate(band.mask.view(np.uint8), np.ones((size, size), np.uint8)) for size in (5, 9))
-    return far > near
-
-
-def _levels_of(band: Band, grey: Array, rough: Levels) -> Levels:
-    """The levels of this band's own plates and surroundings, which teeth and metal cannot sway."""
-    around = grey[_surround(band)]
-    soft = float(np.median(around)) if around.size else rough.soft
-    return Levels(soft, rough.soft + float(np.median(band.plates.mean(axis=0))) * (rough.cortex - rough.soft))
+def _upright(volume: Volume) -> tuple[Block, Mandible | None, tuple[Caution, ...]]:
+    """Tell head from feet by the anatomy. Some files do not say which end is up, and some are wrong."""
+    scan = Block(volume.voxels, volume.to_patient_mm)
+    mandible = segment_mandible(scan)
+    assumed = any(warning.code == WarningCode.SLICE_ORDER_ASSUMED for warning in volume.warnings)
+    if mandible is None or (mandible.misfit_mm <= GOOD_FIT_MM and not assumed):
+        return scan, mandible, ()
+    turned = Block(scan.voxels[::-1], scan.to_patient_mm @ scaling((-1, 1, 1), (len(scan.voxels) - 1, 0, 0)))
+    other = segment_mandible(turned)
+    if other is None or other.misfit_mm >= mandible.misfit_mm * (1 if assumed else BETTER_FIT):
+        return scan, mandible, ()
+    return turned, other, () if assumed else (TURNED_OVER,)

@@ -19,7 +19,7 @@ from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
-_WIDEST_HEAD_FIELD_MM = 300  # the largest CBCT fields are 26 cm
+_WIDEST_FIELD_MM = 550  # a CT's is 50 cm. In a smaller scan, the mandible's size shows a placeholder
 
 
 def read_volume(slices: Sequence[Slice], on_progress: Callable[[float], None]) -> Volume:
@@ -83,7 +83,7 @@ def _check_pixel_size(item: Slice) -> None:
         return
     side_px = max(item.instance.shape)
     field_mm = tags.positive(item.instance.dataset, "ReconstructionDiameter")
-    if side_px > (1.1 * field_mm if field_mm else _WIDEST_HEAD_FIELD_MM):
+    if side_px > (1.1 * field_mm if field_mm else _WIDEST_FIELD_MM):
         raise Refusal(
             ErrorCode.UNKNOWN_GEOMETRY,
             f"The pixels are stated as exactly 1 mm, which makes the scan {side_px} mm wide. That is a "

@@ -31,8 +31,11 @@ class Region(BaseModel):
     )
     arch_mm: float = Field(description="Along the arch from the midline; positive on the patient's left.")
     length_mm: float = Field(description="Along the arch.")
-    height_mm: float = Field(description="Through the slices.")
-    cortical_breach: bool = Field(description="A lytic region that has taken most of a cortical plate.")
+    height_mm: float = Field(description="From the lower border toward the crest.")
+    width_mm: float | None = Field(None, description="Across the jaw. Null in a result of release 0.1.0.")
+    cortical_breach: bool = Field(description="A lytic region that has broken through the cortex.")
+    crest: bool = Field(False, description="A lytic region that is open at the crest: a crater.")
+    sequestrum: bool = Field(False, description="A lytic region that holds a loose dense fragment.")
     score: float = Field(description="Its most suspect line's. Not a probability of disease.")
 
 
@@ -105,3 +108,6 @@ class Viewer(BaseModel):
     arch_mm: tuple[float, float] = Field(description="The first and last column's place on the arch.")
     slices: list[ViewerSlice] = Field(description="In the frames' order, lowest first.")
     regions: list[ViewerRegion] = Field(description="In the order of the result's regions.")
+    has_sections: bool = Field(
+        False, description="Whether sections.json, sections.jpg and panorama.jpg exist."
+    )

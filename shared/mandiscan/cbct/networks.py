@@ -1,0 +1,80 @@
+"""Run the two 3D networks, and prepare a scan for them the same way in training and in use."""
+
+import threading
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from mandiscan.cbct.block import Array
+
+LOCATOR_VOXEL_MM = 3.0
+LOCATOR_SHAPE = (32, 48, 48)  # the usual size of a scan in its training
+COORDINATE_UNIT_MM = 30  # the locator gives each voxel's place in the jaw in this unit
+SIZE_STEP = 8  # a network halves its input three times
+DARKEST, BRIGHTEST = -0.3, 2.5  # fat is near -0.1 and enamel near 1.8; air and metal differ by scanner
+UNSEEN = -1.0  # stands for what is outside the scan
+BRIGHTEST_VOXELS = 7  # of a slice: less than the cortex in a small field, more than a few root fillings
+BACKGROUND_VOXELS = 7  # wider than any bone
+
+# A cv2.dnn.Net keeps its input and output in itself, so two threads cannot share a run.
+_ONE_RUN = threading.Lock()
+
+
+@cache
+def _network(name: str) -> cv2.dnn.Net:
+    weights = files("mandiscan.cbct").joinpath("weights", f"{name}.onnx").read_bytes()
+    return cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8))
+
+
+def run(name: Literal["mandible", "lesions"], voxels: Array) -> Array:
+    """From (channels, *shape) to a network's (maps, *shape). The lesion network halves the last axis."""
+    slices, rows, columns = shape = voxels.shape[1:]
+    padded = np.pad(voxels, [(0, 0), *((0, -size % SIZE_STEP) for size in shape)], "edge")
+    with _ONE_RUN:
+        network = _network(name)
+        network.setInput(padded[None].astype(np.float32))
+        cells = network.forward()[0]
+    # Each output cell holds the values of its 2 x 2 x 2 voxels.
+    maps = cells.reshape(-1, 2, 2, 2, *cells.shape[1:]).transpose(0, 4, 1, 5, 2, 6, 3)
+    maps = maps.reshape(len(maps), *(2 * size for size in cells.shape[1:]))
+    return np.asarray(maps[:, :slices, :rows, :columns])
+
+
+def locator_input(grey: Array) -> Array:
+    """Coarse voxels on a scale where soft tissue is 0 and dense bone is near 1, whatever the grey scale.
+
+    The paper takes a slice's median and mean for the background, but these are air in a large field and
+    bone in a small one. An opening leaves the background round the brightest tissue, wherever that is.
+    """
+    peaks = np.sort(grey.reshape(len(grey), -1))[:, -min(BRIGHTEST_VOXELS, grey[0].size)]
+    bright = np.percentile(peaks[peaks >= peaks.min() + 0.05 * np.ptp(peaks)], 45)
+    background = ndimage.grey_opening(grey, (1, BACKGROUND_VOXELS, BACKGROUND_VOXELS))
+    soft = np.percentile(background[grey >= bright], 70)
+    return np.clip((grey - soft) / max(bright - soft, 1e-6), DARKEST, BRIGHTEST).astype(np.float32)  # type: ignore[no-any-return]
+
+
+def lesion_input(density: Array, arch_mm: Array) -> Array:
+    """The flattened jaw; its least and greatest density within 1 mm; and the distance from the midline.
+
+    A solid focus survives the least density and an empty hole the greatest, where trabecular bone does not.
+    """
+    voxels = np.empty((4, *density.shape), np.float32)
+    voxels[0] = np.nan_to_num(density.clip(DARKEST, BRIGHTEST), copy=False, nan=UNSEEN)
+    voxels[1] = 2 * _extreme_nearby(np.minimum, voxels[0]).clip(0.3, 1.3) - 0.6
+    voxels[2] = 3 * _extreme_nearby(np.maximum, voxels[0]).clip(-0.1, 0.45) - 0.5
+    voxels[3] = np.abs(arch_mm)[:, None] / 80 - 0.5
+    return voxels
+
+
+def _extreme_nearby(extreme: np.ufunc, values: Array) -> Array:
+    """Of each sample and the six that are 1 mm from it."""
+    found = values.copy()
+    for axis, step in enumerate((1, 1, 2)):
+        source, target = values.swapaxes(0, axis), found.swapaxes(0, axis)
+        extreme(target[step:], source[:-step], out=target[step:])
+        extreme(target[:-step], source[step:], out=target[:-step])
+    return found
