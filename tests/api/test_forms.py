@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mandiscan.cases import records
+from mandiscan.network.multipart import Multipart
+from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
-from mandiscan_api.bodies import Multipart
-from mandiscan_api.problems import Problem
+from mandiscan_api.problems import as_problem
 from tests.support.service import panoramic_dicom
 
 FORM = {"Content-Type": "multipart/form-data; boundary=xyz"}
@@ -53,9 +54,9 @@ def test_parts_arrive_whole_however_the_body_is_cut_into_pieces(payloads, piece_
 def test_a_body_that_stops_short_anywhere_is_refused():
     body = form(part("file", b"first"), part("file", b"second")).rstrip()
     for length in range(len(body)):
-        with pytest.raises(Problem) as refused:
+        with pytest.raises(Refusal) as refused:
             parsed(body[:length], 7)
-        assert refused.value.status_code == 400
+        assert as_problem(refused.value).status_code == 400
 
 
 @settings(max_examples=200)

@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
 
 from mandiscan.cases.uploads import StoredFile, Upload
+from mandiscan.network.multipart import Multipart
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.options import Options
-from mandiscan_api.bodies import Multipart, stream_body
+from mandiscan_api.bodies import stream_body
 from mandiscan_api.problems import Problem, invalid
 
 FILE_FIELDS = {"file", "files", "file[]", "files[]"}

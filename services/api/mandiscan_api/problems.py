@@ -99,10 +99,15 @@ def as_problem(error: Exception) -> Problem:
             return problem
         case Refusal():
             status = {
+                ErrorCode.MALFORMED_MULTIPART: 400,
+                ErrorCode.TRUNCATED_BODY: 400,
                 ErrorCode.NO_SUCH_REPORT: 404,
                 ErrorCode.NOT_FOUND: 404,
                 ErrorCode.NOT_ENDED: 409,
                 ErrorCode.IMAGES_EXPIRED: 410,
+                ErrorCode.SCREENING_ENDED: 409,
+                ErrorCode.TOO_MANY_SCREENINGS: 409,
+                ErrorCode.SOURCE_UNAVAILABLE: 503,
             }.get(error.code, 422)
             return Problem(status, error.code, error.detail)
         case ClientDisconnect():

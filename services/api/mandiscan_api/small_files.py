@@ -4,9 +4,10 @@ from typing import Any
 
 from fastapi import Request
 
+from mandiscan.network.multipart import Multipart
 from mandiscan.runtime.settings import MB
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan_api.bodies import Multipart, stream_body
+from mandiscan_api.bodies import stream_body
 from mandiscan_api.problems import Problem
 
 

@@ -18,6 +18,7 @@ STAGE_TIMES = "metrics:stages"
 WORKERS = "workers"
 VERSIONS = "versions"  # how far the migrations and the indexes have got
 MIGRATION_LOCK = "migrating"
+SCREENING_CLINICS = "screening-clinics"  # those that have had a screening
 RESTORING = "restoring"  # stands until a restore has finished
 
 
@@ -119,3 +120,19 @@ def delivery_lock(case_id: str, name: str) -> str:
 
 def paused_destination(clinic: str, name: str) -> str:
     return f"unreachable:{clinic}:{name}"
+
+
+def screenings(clinic: str) -> str:
+    return f"screenings:{clinic}"
+
+
+def screening(id: str, part: str = "record") -> str:
+    return f"screening:{id}:{part}"
+
+
+def expected_moves(clinic: str) -> str:
+    return f"moves:{clinic}"
+
+
+def moved_files(folder: str) -> str:
+    return f"moved:{folder}"

@@ -70,9 +70,9 @@ class Store:
         if free is not None and free - for_bytes < reserve_share * self.settings.min_free_mb * MB:
             raise storage_full()
 
-    def check_memory(self) -> None:
+    def check_memory(self, share: float = MEMORY_SHARE_FOR_NEW_WORK) -> None:
         memory = self.redis.info("memory")
-        if 0 < memory.get("maxmemory", 0) * MEMORY_SHARE_FOR_NEW_WORK < memory["used_memory"]:
+        if 0 < memory.get("maxmemory", 0) * share < memory["used_memory"]:
             raise storage_full()
 
     def run_script(self, script: str, key_count: int, *arguments: Any) -> Any:

@@ -33,6 +33,7 @@ INHERITED = (
     "file_count",
     "files",
     "images_kept",
+    "archive",
     "sample",
     "incomplete",
     "study",

@@ -38,6 +38,16 @@ UNREADABLE_RESULT = Failure(
 )
 
 
+class ArchiveLink(BaseModel, frozen=True):
+    """The source that images were fetched from, and what the screening that fetched them asked for."""
+
+    source: str
+    screening_id: str
+    background: bool = True
+    deliver: bool = False
+    keep_images: bool = False
+
+
 class Record(BaseModel):
     """One revision. A field that `Analysis` also has means the same there."""
 
@@ -56,6 +66,7 @@ class Record(BaseModel):
     file_count: int = 0
     files: list[StoredFile] = []
     images_kept: bool = True
+    archive: ArchiveLink | None = None  # with this, kept images may have no files: they are fetched again
     options: Options = Options()
     # The saved scale that it is measured under, if any. None stands for the clinic's present ones.
     saved_scales: list[SavedUnit] | None = None

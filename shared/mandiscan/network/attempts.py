@@ -38,7 +38,8 @@ class Attempt:
     however the other side drips its bytes. A network fault inside the block leaves it as `Unreachable`.
     """
 
-    def __init__(self, settings: Settings, clinic: str, within_s: float) -> None:
+    def __init__(self, settings: Settings, clinic: str, within_s: float, peer: str = "destination") -> None:
+        self._peer = peer  # what messages call the other side
         self._settings, self._clinic, self._within_s = settings, clinic, within_s
         self._opened = ExitStack()
         self._lock = threading.Lock()
@@ -61,9 +62,9 @@ class Attempt:
                 while self._watched:
                     self._watched.pop().close()
         if isinstance(error, Exception) and time.monotonic() >= self._deadline:
-            raise Unreachable(f"The destination did not finish within {self._within_s:.0f} s.") from None
+            raise Unreachable(f"The {self._peer} did not finish within {self._within_s:.0f} s.") from None
         if isinstance(error, OSError | httpx.HTTPError):
-            raise Unreachable(f"The destination could not be reached ({type(error).__name__}).") from None
+            raise Unreachable(f"The {self._peer} could not be reached ({type(error).__name__}).") from None
 
     def connect(self, host: str, port: int, *, tls: bool = False, ca_pem: str | None = None) -> socket.socket:
         """A TCP connection, which the attempt closes."""
@@ -130,12 +131,12 @@ class Attempt:
             if connected:
                 break
         if association.is_rejected:
-            raise Unreachable("The destination rejected the association. Check both AE titles.")
+            raise Unreachable(f"The {self._peer} rejected the association. Check both AE titles.")
         if association.rejected_contexts and not association.accepted_contexts:
             refused = association.rejected_contexts[0].abstract_syntax
-            raise AttemptFailed(f"The destination does not take {refused and refused.name}.")
+            raise AttemptFailed(f"The {self._peer} does not take {refused and refused.name}.")
         if not association.is_established:
-            raise Unreachable("The destination could not be reached.")
+            raise Unreachable(f"The {self._peer} could not be reached.")
         try:
             yield association
         finally:
@@ -149,10 +150,10 @@ class Attempt:
         if reachable := [address for address in found if may_reach(allowed, self._clinic, address, port)]:
             return reachable
         if self._clinic == DEFAULT_CLINIC:
-            raise Unreachable("The destination's host name is not known.")
+            raise Unreachable(f"The {self._peer}'s host name is not known.")
         # One message for both, or a clinic could learn the names on the operator's network.
         raise Unreachable(
-            "The destination's address is not known, or this clinic may not reach it. "
+            f"The {self._peer}'s address is not known, or this clinic may not reach it. "
             "The server's operator allows it in MANDISCAN_ALLOWED_ADDRESSES."
         )
 
@@ -189,7 +190,7 @@ def read_answer(response: httpx.Response, most_bytes: int = MAX_ANSWER_BYTES) ->
     for piece in response.iter_raw():
         answer += piece
         if len(answer) > most_bytes:
-            raise AttemptFailed("The destination's answer is too long.")
+            raise AttemptFailed("The answer is too long.")
     return bytes(answer)
 
 

@@ -33,7 +33,8 @@ def follow(tx: Transaction, history: History) -> None:
     _recall_removed(tx, history)
     case.deliveries = [delivery for delivery in case.deliveries if history.find(delivery.analysis_id)]
     for record in history.ended:
-        start(tx, case, record)
+        if not record.archive or record.archive.deliver or case.deliveries:  # a screening's, only if asked
+            start(tx, case, record)
     for delivery in _to_health_records(tx, history):
         if delivery.analysis_id == history.current.id and _reopen_if_behind(history, delivery):
             schedule.add(
@@ -111,10 +112,12 @@ def at_once(lane: str) -> int:
 
 
 def _is_due(case: CaseRecord, record: Record, name: str, destination: Destination) -> bool:
-    if isinstance(destination, Webhook) or record.source in ("stow", "cstore"):
+    if isinstance(destination, Webhook) or record.source in ("stow", "cstore", "archive"):
         return True
     if not record.current:
         return False
+    if record.archive:
+        return True
     # A corrected result follows the case's earlier ones to wherever they went.
     if any(one.destination == name and one.analysis_id != record.id for one in case.deliveries):
         return True

@@ -39,13 +39,13 @@ class _Destination(BaseModel):
     )
 
 
-class _Listener(_Destination):
+class Listener(_Destination):
     host: str = Field(pattern=r"^[A-Za-z0-9._:-]{1,253}$")
     port: int = Field(ge=1, le=65535)
     tls: bool = False
 
 
-class _WebService(_Destination):
+class WebService(_Destination):
     username: str | None = Field(None, max_length=255)
     password: _Secret | None = None
     token: _Secret | None = Field(None, description="Sent as a bearer token.")
@@ -69,12 +69,12 @@ class _Archive(_Destination):
     uploads: bool = Field(False, description="Also file reports on DICOM images that were uploaded by REST.")
 
 
-class CStore(_Archive, _Listener):
+class CStore(_Archive, Listener):
     type: Literal["cstore"]
     ae_title: AeTitle
 
 
-class Stow(_Archive, _WebService):
+class Stow(_Archive, WebService):
     type: Literal["stow"]
     url: Url = Field(description="The DICOMweb root, to which `/studies` is added.")
 
@@ -83,7 +83,7 @@ class HealthRecord(_Destination):
     uploads: bool = Field(False, description="Also send the results of REST uploads that have a patient ID.")
 
 
-class Hl7(HealthRecord, _Listener):
+class Hl7(HealthRecord, Listener):
     type: Literal["hl7"]
     sending_facility: Text | None = Field(None, description="MSH-4.")
     receiving_application: Text | None = Field(None, description="MSH-5.")
@@ -91,7 +91,7 @@ class Hl7(HealthRecord, _Listener):
     pdf: bool = Field(False, description="Include the PDF report, as encapsulated data.")
 
 
-class Fhir(HealthRecord, _WebService):
+class Fhir(HealthRecord, WebService):
     type: Literal["fhir"]
     url: Url = Field(description="The base of a FHIR R4 server.")
     patient_systems: dict[Text, Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*:[!-~]{1,255}$")]] = Field(

@@ -3,9 +3,11 @@
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases.histories import History
 from mandiscan.pacs import deliveries, groups
+from mandiscan.pacs.screenings import results
 
 
 def on_change(tx: Transaction, history: History) -> None:
     groups.discard_if_not_for_us(tx, history)
     groups.forget_removed(tx, history)
     deliveries.follow(tx, history)
+    results.follow(tx, history)

@@ -16,8 +16,10 @@ from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories, submission
+from mandiscan.cases.histories import History
+from mandiscan.cases.records import ArchiveLink, Record
 from mandiscan.clinics.principals import Principal
-from mandiscan.pacs import groups, skipped
+from mandiscan.pacs import deliveries, groups, skipped
 from mandiscan.pacs.groups import Closed, Member
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.analysis import Source
@@ -36,6 +38,7 @@ class Sender(BaseModel):
     clinic: str
     name: str  # the principal's id
     source: Source
+    archive: ArchiveLink | None = None
 
     @classmethod
     def of(cls, principal: Principal) -> "Sender":
@@ -58,28 +61,34 @@ class Opening(BaseModel):
 
 def receive(store: Store, sender: Sender, arrivals: "Sequence[Arrival]") -> None:
     """Take instances whose files are durable. Once this returns, each will be analysed, or has its reason."""
+    transact(store, lambda tx: take(tx, sender, arrivals))
+
+
+def take(
+    tx: Transaction, sender: Sender, arrivals: "Sequence[Arrival]", *, whole: bool = False
+) -> list[Record]:
+    """`receive`, within a transaction. Returns the analyses that it has queued.
+
+    With `whole`, these are all the instances of their series, which therefore close at once.
+    """
     groups: dict[str, list[Arrival]] = defaultdict(list)
     for arrival in arrivals:
-        if arrival.form == "slice" or arrival.file:
+        if arrival.skipped:
+            skipped.note(tx, sender.clinic, arrival.uid, arrival.skipped)
+        elif arrival.form == "slice" or arrival.file:
             uid = arrival.series_uid if arrival.form == "slice" else arrival.uid
             groups[f"{sender.clinic}:{uid}"].append(arrival)
-
-    def body(tx: Transaction) -> None:
-        for arrival in arrivals:
-            if arrival.skipped:
-                skipped.note(tx, sender.clinic, arrival.uid, arrival.skipped)
-        for group, arrived in groups.items():
-            last = arrived[-1]
-            opening = Opening(sender=sender, label=last.label)
-            members = {
-                one.uid: Member(fingerprint=one.fingerprint, file=one.file) for one in arrived if one.file
-            }
-            if last.form == "slice":
-                _add(tx, group, opening, members, lost=[one.uid for one in arrived if not one.file])
-            else:
-                _close(tx, group, opening, members)
-
-    transact(store, body)
+    queued = []
+    for group, arrived in groups.items():
+        last = arrived[-1]
+        opening = Opening(sender=sender, label=last.label)
+        members = {one.uid: Member(fingerprint=one.fingerprint, file=one.file) for one in arrived if one.file}
+        lost = [one.uid for one in arrived if not one.file]
+        if last.form == "slice" and not whole:
+            _add(tx, group, opening, members, lost)
+        elif record := _close(tx, group, opening, dict.fromkeys(lost, Member()) | members):
+            queued.append(record)
+    return queued
 
 
 def keep_open(store: Store, clinic: str, series_uid: str, lost: Sequence[str] = ()) -> None:
@@ -127,7 +136,7 @@ def _add(
     schedule.add(tx, "series", group, tx.store.settings.series_quiet_s)
 
 
-def _close(tx: Transaction, group: str, opening: Opening, arrived: dict[str, Member]) -> None:
+def _close(tx: Transaction, group: str, opening: Opening, arrived: dict[str, Member]) -> Record | None:
     sender, closed = opening.sender, groups.load(tx, group)
     found = histories.load_revision(tx, closed.analysis) if closed else None
     history, earlier = found or (submission.new_case(sender.clinic), None)
@@ -135,18 +144,38 @@ def _close(tx: Transaction, group: str, opening: Opening, arrived: dict[str, Mem
     news = {uid: member for uid, member in arrived.items() if member.file or uid not in known}
     same = all(uid in known and known[uid].fingerprint == member.fingerprint for uid, member in news.items())
     if not _files(news) or (same and not (earlier and earlier.error and earlier.error.code in OUR_FAULTS)):
-        return
-    if earlier and not earlier.images_kept:
+        if earlier and earlier.archive and not sender.archive:
+            _deliver_after_all(tx, history, earlier.archive)
+        return None
+    if earlier and not earlier.files:
         known = dict.fromkeys(known, Member())
     members = known | news
     history.case.pacs_group = group
     record = submission.add_images(
-        tx, history, sender.name, _files(members), source=sender.source, header=opening.label.header
+        tx,
+        history,
+        sender.name,
+        _files(members),
+        source=sender.source,
+        header=opening.label.header,
+        background=bool(sender.archive and sender.archive.background),
     )
+    record.archive = sender.archive
     record.skip_on, record.incomplete = opening.label.skip_on, len(record.files) < len(members)
     histories.save(tx, history, on_change)
     groups.save(tx, group, Closed(analysis=record.id, members=members))
     skipped.forget(tx, sender.clinic, members)
+    return record
+
+
+def _deliver_after_all(tx: Transaction, history: History, link: ArchiveLink) -> None:
+    """A PACS forwards what a screening had fetched first. It is owed its reports all the same."""
+    if not link.deliver:
+        for record in history.revisions:
+            record.archive = link.model_copy(update={"deliver": True})
+        if history.current.ended:
+            deliveries.start(tx, history.case, history.current)
+        histories.save(tx, history, None)
 
 
 def _files(members: dict[str, Member]) -> list[StoredFile]:

@@ -14,7 +14,7 @@ from mandiscan.schemas.review import Review
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed")
-Source = Literal["rest", "stow", "cstore", "rerun"]
+Source = Literal["rest", "stow", "cstore", "archive", "rerun"]
 
 
 def accepted_options(stated: Any) -> Any:

@@ -108,6 +108,10 @@ class ErrorCode(StrEnum):
     IMAGES_EXPIRED = auto()
     TOO_MANY_UNITS = auto()
     TOO_MANY_DESTINATIONS = auto()
+    TOO_MANY_SOURCES = auto()
+    TOO_MANY_SCREENINGS = auto()
+    SCREENING_ENDED = auto()
+    SOURCE_UNAVAILABLE = auto()
 
     # The service
     INTERNAL_ERROR = auto()

@@ -11,13 +11,14 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 from python_multipart.multipart import parse_options_header
 
+from mandiscan.network.multipart import Multipart
 from mandiscan.reading import limits
 from mandiscan.reading.dicom.streams import HeaderBudget
 from mandiscan.reading.files.sources import identified
 from mandiscan.reading.studies import Entry, entry_of, sort_into_studies
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Submitter
-from mandiscan_api.bodies import Multipart, stream_body
+from mandiscan_api.bodies import stream_body
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1/sortings", tags=["Analyses"])

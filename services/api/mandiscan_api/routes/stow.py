@@ -11,12 +11,13 @@ from fastapi.concurrency import run_in_threadpool
 from mandiscan.backend.store import Store
 from mandiscan.cases.uploads import Upload
 from mandiscan.clinics.principals import Principal
+from mandiscan.network.multipart import Multipart
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import Arrival
 from mandiscan.pacs.triage import FILTER
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import StoreDep, Submitter
-from mandiscan_api.bodies import Multipart, receiving, stream_body
+from mandiscan_api.bodies import receiving, stream_body
 from mandiscan_api.problems import Problem, documented
 from mandiscan_api.stow_answer import JSON, XML, answer
 
