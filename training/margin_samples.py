@@ -80,7 +80,7 @@ def _slanted(rng: np.random.Generator, depth_mm: float, slope: float = 0.35) -> 
 def _overlay(rng: np.random.Generator, strip: Array, lower_mm: Array, real: bool) -> Array:
     """Add what else the beam crosses: hyoid, spine, ghosts of the other side, and detector lines."""
     border_mm = float(lower_mm.mean())
-    if rng.random() < 0.36:
+    if rng.random() < 0.42:
         along = rng.choice([-1, 1]).item() * ALONG + rng.uniform(-8, 22)
         across = _slanted(rng, border_mm + rng.uniform(-7, 6), 0.3)
         along = np.minimum(
@@ -173,10 +173,10 @@ def sample(real: list[Cortex], drawn: list[Cortex], rng: np.random.Generator) ->
     strip = _overlay(rng, strip, lower_mm, cortex.real)
 
     visible = (lower_mm > DEPTHS_MM[2]) & (lower_mm < DEPTHS_MM[-12])
-    if rng.random() < 0.09:
+    if rng.random() < 0.06:
         plate = _plate(rng, float(lower_mm.mean()))
-        metal = np.percentile(strip[::8, ::8], 90) + rng.uniform(0.15, 1.2)
-        strip = strip + rng.uniform(0.6, 1) * plate * (metal - strip)
+        metal = np.percentile(strip[::8, ::8], 90) + rng.uniform(0.25, 1.2)
+        strip = strip + rng.uniform(0.7, 1) * plate * (metal - strip)
         over_cortex = (plate > 0.5) & (lower_mm - 0.2 < DEPTH) & (lower_mm + width_mm + 0.3 > DEPTH)
         visible &= np.convolve(over_cortex.any(0), np.ones(9), "same") == 0
     strip = expose(rng, strip.astype(np.float32), cortex.real)

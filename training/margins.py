@@ -68,8 +68,9 @@ def loss(
 )
 @click.option("--steps", default=11000, show_default=True)
 @click.option("--start", type=click.Path(exists=True, path_type=Path), help="Weights to go on from.")
+@click.option("--rate", default=6e-3, show_default=True, help="The highest learning rate.")
 @click.option("--output", type=click.Path(path_type=Path), default=WEIGHTS / "margins.onnx")
-def main(folder: Path, labels: Path, steps: int, start: Path | None, output: Path) -> None:
+def main(folder: Path, labels: Path, steps: int, start: Path | None, rate: float, output: Path) -> None:
     real = list(labelled_cortices(folder, labels))
     rng = np.random.default_rng(1)
     drawn = [drawn_cortex(rng) for _ in range(1500)]
@@ -79,7 +80,7 @@ def main(folder: Path, labels: Path, steps: int, start: Path | None, output: Pat
     samples = partial(sample, real, drawn)
     if start:
         resume(network, start, samples)
-    fit(network, samples, loss, steps, rate=1.5e-3 if start else 6e-3)
+    fit(network, samples, loss, steps, rate)
     export(network, SHAPE, output)
 
 

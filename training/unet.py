@@ -113,7 +113,7 @@ def fit(
     """Train on fresh samples. Each is (input, *targets); `loss` takes (*outputs, *targets)."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(steps)  # so that a second run, from the first one's weights, sees new samples
     network.to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
