@@ -178,7 +178,9 @@ def sample(real: Jaws, phantoms: Jaws, rng: np.random.Generator) -> tuple[Array,
         image, mask = not_panoramic(rng, real), np.zeros_like(X)
     else:
         jaws = phantoms if rng.random() < 0.1 else real
-        image, mask = place_jaw(rng, jaws[rng.integers(len(jaws))], real, tight=jaws is phantoms or rng.random() < 0.2)
+        image, mask = place_jaw(
+            rng, jaws[rng.integers(len(jaws))], real, tight=jaws is phantoms or rng.random() < 0.2
+        )
     image, mask = expose(rng, image, mask)
     if view == View.UPSIDE_DOWN:
         image = image[::-1]

@@ -87,7 +87,7 @@ def test_a_referral_at_an_unknown_age_is_conditional():
 def test_a_known_scale_never_reverses_a_verdict_and_settles_what_was_promised(
     right, left, indistinct, factor
 ):
-    estimated = verdict(right, left, source="anatomy", indistinct=indistinct)
+    estimated = verdict(right, left, source="assumed_magnification", indistinct=indistinct)
     known = verdict(right * factor, left * factor, indistinct=indistinct)
     if "inconclusive" not in (estimated.label, known.label):
         assert estimated.refer == known.refer

@@ -10,7 +10,6 @@ from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM, STEP_MM
 from mandiscan.panoramic.trace import trace
 
-MAP_DEPTHS_MM = DEPTHS_MM.reshape(-1, 2).mean(1)
 MAP_ALONG_MM = ALONG_MM.reshape(-1, 2).mean(1)
 # Neighbouring columns see much the same pixels, so their scores are not independent evidence.
 EVIDENCE = 0.5
@@ -31,19 +30,21 @@ class Line:
 
 
 class Margins:
-    """What the network sees in a strip sampled at `DEPTHS_MM` by `ALONG_MM`, with bone bright."""
+    """What the network sees in a strip sampled at `depths_mm` by `ALONG_MM`, with bone bright."""
 
-    def __init__(self, strip: Array) -> None:
+    def __init__(self, strip: Array, depths_mm: Array = DEPTHS_MM) -> None:
         (lower, self._upper, shown), _ = networks.run("margins", networks.margins_input(strip))
-        self._strip = strip
-        self.lower = _follow(lower)
+        self._strip, self._depths_mm = strip, depths_mm
+        self._map_depths_mm = depths_mm.reshape(-1, 2).mean(1)
+        self.lower = _follow(lower, self._map_depths_mm)
         self.visible = networks.sigmoid(shown.mean(0))  # the strip shows a lower border in this column
         self.clear = (self.visible > 0.5) & (self.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
 
     @cached_property
     def upper(self) -> Line:
-        lowest_mm = np.minimum(self.lower.depth_mm + THINNEST_MM, MAP_DEPTHS_MM[-2])
-        return _follow(np.where(MAP_DEPTHS_MM[:, None] > lowest_mm, self._upper, -np.inf))
+        depths_mm = self._map_depths_mm
+        lowest_mm = np.minimum(self.lower.depth_mm + THINNEST_MM, depths_mm[-2])
+        return _follow(np.where(depths_mm[:, None] > lowest_mm, self._upper, -np.inf), depths_mm)
 
     def burnt_out(self, from_mm: float, to_mm: float) -> bool:
         """Exposure has made all below some level one black, and with it the cortex's faint outer part.
@@ -54,7 +55,7 @@ class Margins:
 
         def band(line: Line, low_mm: float, high_mm: float) -> Array:
             depths_mm = line.depth_mm[columns] + np.arange(low_mm, high_mm, STEP_MM[0])[:, None]
-            rows = np.searchsorted(DEPTHS_MM, depths_mm).clip(max=len(DEPTHS_MM) - 1)
+            rows = np.searchsorted(self._depths_mm, depths_mm).clip(max=len(self._strip) - 1)
             levels: Array = np.sort(self._strip[rows, 2 * columns], axis=0)
             return levels
 
@@ -67,7 +68,7 @@ class Margins:
         return bool(np.median(marrow[len(marrow) // 5]) - ground < DARKEST_MARROW * cortex)
 
 
-def _follow(scores: Array) -> Line:
-    line_mm = np.interp(trace(EVIDENCE * scores, STEP_SD), np.arange(len(scores)), MAP_DEPTHS_MM)
+def _follow(scores: Array, depths_mm: Array) -> Line:
+    line_mm = np.interp(trace(EVIDENCE * scores, STEP_SD), np.arange(len(scores)), depths_mm)
     odds = np.exp(scores - scores.max(0))
-    return Line(line_mm, (odds * np.abs(MAP_DEPTHS_MM[:, None] - line_mm)).sum(0) / odds.sum(0))
+    return Line(line_mm, (odds * np.abs(depths_mm[:, None] - line_mm)).sum(0) / odds.sum(0))

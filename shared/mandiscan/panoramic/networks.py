@@ -16,7 +16,8 @@ _ONE_RUN = threading.Lock()
 
 
 @cache
-def _network(name: str) -> cv2.dnn.Net:
+def _network(name: str, shape: tuple[int, ...]) -> cv2.dnn.Net:
+    """One for each shape of input, since a network plans its memory anew whenever that changes."""
     weights = files("mandiscan.panoramic").joinpath("weights", f"{name}.onnx").read_bytes()
     return cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8))
 
@@ -34,7 +35,7 @@ def classify(name: Literal["dentition", "erosion"], channels: Array) -> Array:
 
 def _forward(name: str, channels: Array, outputs: list[str]) -> list[Array]:
     with _ONE_RUN:
-        network = _network(name)
+        network = _network(name, channels.shape)
         network.setInput(channels[None])
         return [output[0].copy() for output in network.forward(outputs)]
 

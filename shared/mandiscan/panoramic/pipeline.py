@@ -75,6 +75,9 @@ def _measure_sides(
             refusals[name] = refusal
     if not cortices:
         raise refusals["right"]
+    # The edge of a ghost shadow can pass for a short piece of border, but not for the long stretch behind it.
+    if all(cortex.partly_hidden and not cortex.erosion for cortex in cortices.values()):
+        raise next(iter(refusals.values()), cortex_not_found())
     # What hides part of a border can pass for the rest of it, so such a side needs the other's support.
     hidden = [name for name, cortex in cortices.items() if cortex.partly_hidden]
     difference_mm = np.ptp([cortex.widths_px.mean() for cortex in cortices.values()]) * mm_per_px

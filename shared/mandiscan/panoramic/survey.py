@@ -9,12 +9,14 @@ from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.locate import Located
 from mandiscan.panoramic.margins import Margins
 from mandiscan.panoramic.networks import Array
-from mandiscan.panoramic.strip import DEPTHS_MM, Baseline
+from mandiscan.panoramic.strip import Baseline
 from mandiscan.schemas.results.findings import SideName
 
 # The strip is centred this far behind the site, so that it holds the cortex that is graded.
 BEHIND_MM = 8
-SURVEY_ALONG_MM = (np.arange(128) - 63.5) * 0.4
+# It is coarser than the strip that is measured, which halves its cost.
+SURVEY_ALONG_MM = (np.arange(112) - 55.5) * 0.46
+SURVEY_DEPTHS_MM = (np.arange(96) - 44) * 0.18
 # The chin's corner is where the border turns most between two chords of this length, and then runs level.
 # Each pair of angles goes from no corner to a certain one. In between the site moves part of the way, so
 # that a harmless change cannot make it jump. In 98% of the sides of `abdi` the turn is under 10 degrees.
@@ -40,7 +42,7 @@ class Survey:
         jaw, px = located.jaw, 1 / located.jaw.mm_per_px
         middle = jaw.border_near(site, side, BEHIND_MM * px)[0]
         rough = Baseline.fit(jaw.border_near(middle, side, SURVEY_ALONG_MM[-1] * px), middle)
-        margins = Margins(located.strip(rough, SURVEY_ALONG_MM, DEPTHS_MM))
+        margins = Margins(located.strip(rough, SURVEY_ALONG_MM, SURVEY_DEPTHS_MM), SURVEY_DEPTHS_MM)
         border = rough.point(SURVEY_ALONG_MM.reshape(-1, 2).mean(1) * px, margins.lower.depth_mm * px)
         travelled_mm = np.cumsum(np.linalg.norm(np.diff(border, axis=0, prepend=border[:1]), axis=1)) / px
         site_mm = np.interp(site @ rough.tangent, border @ rough.tangent, travelled_mm)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 YOUNGEST = 45  # the evidence is from women past menopause; healthy young adults are often near 3 mm
 MAX_SIDE_DIFFERENCE_MM = 1.0
 SCALE_STEPS = 8  # across an estimated scale's interval
+# A jaw's size errs by a normal distribution, and a verdict can be wrong in one direction only. So the
+# one-sided 95% limit counts, which is this share of the two-sided one.
+ONE_SIDED = 1.645 / 1.96
 NOT_RULED_OUT = "This does not rule out osteoporosis: width alone misses about half of it."
 _SEVERE_EROSION = "The cortex is severely eroded (Klemetti C3)"
 _MILD_EROSION = "The cortex is mildly to moderately eroded (Klemetti C2), which alone is no reason to refer."
@@ -86,6 +89,8 @@ def _by_width(findings: PanoramicFindings, model: "Model | None") -> Ruling:
     if not findings.scale.estimated:
         return label, meaning
     low, high = findings.scale.factors
+    if findings.scale.source == "anatomy":
+        low, high = (1 + ONE_SIDED * (factor - 1) for factor in (low, high))
     factors = [low + (high - low) * step / SCALE_STEPS for step in range(SCALE_STEPS + 1)]
     # The rule on unequal sides can hold between two steps, so the factor at which it starts is tried too.
     widths_mm = [side.mcw_mm for side in findings.sides.measured().values()]
