@@ -6,7 +6,6 @@ from os.path import commonpath
 from pathlib import Path
 
 from mandiscan.reading.files.sources import File, file_at
-from mandiscan.reading.studies import entry_of, sort_into_studies
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.sources import is_folder, paths_of
 
@@ -45,6 +44,9 @@ def separate(paths: Sequence[Path]) -> tuple[list[Input], int]:
 
 
 def _studies(paths: Sequence[Path], is_picked: bool) -> list[tuple[Path, ...]]:
+    # Imported here: sending one file should not wait for NumPy to load.
+    from mandiscan.reading.studies import entry_of, sort_into_studies
+
     sorting = sort_into_studies([entry_of(path, _opened(path), is_picked=is_picked) for path in paths])
     return [tuple(paths[index] for index in study) for study in sorting.studies]
 
