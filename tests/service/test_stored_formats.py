@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from mandiscan.pacs.destinations import DESTINATIONS
+from tests.support.browser import chromium
 from tests.support.instances import parse
 from tests.support.pacs import archive
 from tests.support.service import PATIENCE_S, free_port, running_service, wait_for
@@ -93,6 +94,24 @@ def test_every_report_of_an_old_analysis_renders(old):
         for name in (*OF_ANY, *(PICTURES[analysis["result"]["kind"]] if has_pictures else ())):
             response = old.client.get(f"/v1/analyses/{analysis['id']}/{name}")
             assert response.status_code == 200, (name, response.text)
+
+
+def test_an_old_scan_shows_on_the_page_without_sections(old):
+    scan = next(
+        one
+        for one in old.analyses.values()
+        if one["images_kept"] and (one["result"] or {}).get("kind") == "cbct"
+    )
+    with chromium() as browser:
+        page, faults = browser.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.goto(f"{old.client.base_url}/#key={old.keys['admin']}&analysis={scan['id']}")
+        page.wait_for_selector(".strip.arch image", state="attached")
+        page.get_by_role("slider", name="Slice").press("Home")
+        assert page.locator(".stepper output").inner_text().startswith("Slice 1 of")
+        assert (page.locator(".cut").count(), faults) == (0, [])
+    for name in ("mask.nii.gz", "seg.dcm", "sections.jpg"):
+        assert "Analyse it again" in old.client.get(f"/v1/analyses/{scan['id']}/{name}").json()["detail"]
 
 
 def test_open_work_carries_on(old):

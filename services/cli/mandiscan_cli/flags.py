@@ -13,7 +13,7 @@ from mandiscan.schemas.options import Options
 
 
 def analysis_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `paths`, `as_json`, `csv_path`, `overlays` and `options`, a flag for each option."""
+    """Give a command `paths`, `as_json`, `csv_path`, `folders` and `options`, a flag for each option."""
 
     @functools.wraps(command)
     def with_options(**values: Any) -> None:
@@ -23,7 +23,9 @@ def analysis_flags(command: Callable[..., None]) -> Callable[..., None]:
         except ValidationError as error:
             fault = error.errors()[0]
             raise click.BadParameter(fault["msg"], param_hint=_flag(str(fault["loc"][0]))) from None
-        command(options=options, **values)
+        overlays, masks = values.pop("overlays"), values.pop("masks")
+        asked = {"overlay.png": overlays, "mask.nii.gz": masks, "seg.dcm": masks}
+        command(options=options, folders={name: at for name, at in asked.items() if at}, **values)
 
     decorators = [
         click.argument(
@@ -45,6 +47,11 @@ def analysis_flags(command: Callable[..., None]) -> Callable[..., None]:
             "--overlays",
             type=click.Path(file_okay=False, path_type=Path),
             help="Save a picture of each result in this folder.",
+        ),
+        click.option(
+            "--masks",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="Save each scan's mandible and regions in this folder, as NIfTI and as DICOM SEG.",
         ),
         *(_option(name, field) for name, field in Options.model_fields.items()),
     ]

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,6 @@ from pathlib import Path
 import click
 
 from mandiscan.reading.files.folders import Input, separate
-from mandiscan.reading.studies import OVERLAY_SUFFIX
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import NOTICE, Failure
@@ -23,7 +22,7 @@ class Outcome:
     result: Result | None = None
     error: Failure | None = None
     header: Header = field(default_factory=Header)
-    overlay: bytes | None = None
+    files: dict[str, bytes] = field(default_factory=dict)  # by the names that the API gives them
     analysis_id: str | None = None  # at the service
 
 
@@ -34,6 +33,11 @@ def inputs_in(paths: Sequence[Path]) -> list[Input]:
     return inputs
 
 
+def files_of(result: Result | None, asked: Iterable[str]) -> list[str]:
+    """Those of the files asked for that this result has."""
+    return [name for name in asked if result and (result.kind == "cbct" or name == "overlay.png")]
+
+
 def report(
     paths: Sequence[Path],
     inputs: Sequence[Input],
@@ -41,17 +45,17 @@ def report(
     *,
     as_json: bool,
     csv_path: Path | None,
-    overlays: Path | None,
+    folders: Mapping[str, Path],
 ) -> None:
-    """Exits with 1 if any input got no result."""
+    """`folders` says where each of an outcome's files is saved. Exits with 1 if any input got no result."""
     # Lines that answer the arguments one for one need no name, and are the result object alone.
     is_named = [item.path for item in inputs] != list(paths)
-    overlay_names: set[str] = set()
+    stems: set[str] = set()
     refused = 0
     try:
         with ExitStack() as stack:
-            if overlays:
-                overlays.mkdir(parents=True, exist_ok=True)
+            for folder in folders.values():
+                folder.mkdir(parents=True, exist_ok=True)
             if csv_path:  # Excel needs the byte order mark to read UTF-8
                 file = stack.enter_context(csv_path.open("w", buffering=1, encoding="utf-8-sig", newline=""))
                 rows = csv.DictWriter(file, table.COLUMNS)
@@ -61,8 +65,9 @@ def report(
                 click.echo(_json(outcome, name if is_named else None) if as_json else _text(outcome, name))
                 if csv_path:
                     rows.writerow(table.row(name, outcome.header, outcome.result, outcome.error))
-                if overlays and outcome.overlay:
-                    (overlays / _overlay_name(item.path, overlay_names)).write_bytes(outcome.overlay)
+                stem = _unused_stem(item.path, stems) if outcome.files else ""
+                for suffix, data in outcome.files.items():
+                    (folders[suffix] / f"{stem}.{suffix}").write_bytes(data)
                 refused += outcome.result is None
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
@@ -88,7 +93,7 @@ def _text(outcome: Outcome, name: str) -> str:
     return f"{title}\n{summary(outcome.header, outcome.result, outcome.error, outcome.analysis_id)}\n"
 
 
-def _overlay_name(path: Path, taken: set[str]) -> str:
+def _unused_stem(path: Path, taken: set[str]) -> str:
     """Folders often hold files of the same name."""
     name = stem = path.absolute().name[:200]
     copy = 1
@@ -96,4 +101,4 @@ def _overlay_name(path: Path, taken: set[str]) -> str:
         copy += 1
         name = f"{stem}.{copy}"
     taken.add(name.casefold())
-    return name + OVERLAY_SUFFIX
+    return name

@@ -17,7 +17,7 @@ from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import Failure
 from mandiscan_cli.connection import with_client
 from mandiscan_cli.flags import analysis_flags
-from mandiscan_cli.outcomes import Outcome, inputs_in, report
+from mandiscan_cli.outcomes import Outcome, files_of, inputs_in, report
 
 _AT_ONCE = 4  # keeps a few workers busy without filling the clinic's queue
 _ABOUT_ONE_INPUT = (404, 413, 422)  # any other status would be the same for every input
@@ -33,19 +33,19 @@ def command(paths: Sequence[Path], options: Options, client: Client, **output: A
     of one scan are one. Exits with 1 if any input gets no result.
     """
     inputs = inputs_in(paths)
-    send = partial(_send, client=client, options=options, with_overlay=output["overlays"] is not None)
+    send = partial(_send, client=client, options=options, asked=list(output["folders"]))
     # Unlike an executor's, these threads do not hold up Ctrl-C until their analyses end.
     with ThreadPool(_AT_ONCE) as pool:
         report(paths, inputs, with_progress(pool.imap(send, inputs), len(inputs)), **output)
 
 
-def _send(item: Input, client: Client, options: Options, with_overlay: bool) -> Outcome:
+def _send(item: Input, client: Client, options: Options, asked: list[str]) -> Outcome:
     try:
         analysis = client.wait(client.submit(item.files, **options.model_dump()).id)
-        overlay = client.download(analysis.id, "overlay.png") if with_overlay and analysis.result else None
+        files = {name: client.download(analysis.id, name) for name in files_of(analysis.result, asked)}
     except (Refusal, ServiceError) as error:
         if isinstance(error, ServiceError) and error.status not in _ABOUT_ONE_INPUT:
             raise
         return Outcome(error=Failure(code=error.code, detail=error.detail))
     header = Header(patient=analysis.patient, study=analysis.study)
-    return Outcome(analysis.result, analysis.error, header, overlay, analysis.id)
+    return Outcome(analysis.result, analysis.error, header, files, analysis.id)

@@ -76,6 +76,7 @@ class Attempt:
         beat.start()
         try:
             self._settle(self._outcome())
+            self._prepare_viewer()
         except Abandoned:
             log.info("attempt abandoned", extra=fields(analysis=self.record.id))
         except ValueError:  # from pydantic: what was found cannot be stored
@@ -84,6 +85,13 @@ class Attempt:
         finally:
             self.done.set()
             beat.join()
+
+    def _prepare_viewer(self) -> None:
+        """So that the first click on a scan's row does not wait for its axial slices to be drawn."""
+        if self.record.evidence and self.record.result:
+            with suppress(RedisError, Unavailable):  # they are then drawn when they are asked for
+                for name in ("viewer.json", "slices.jpg"):
+                    report_files.stored_or_request(self.store, self.record, name, background=True)
 
     def _outcome(self) -> attempts.Action:
         try:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mandiscan.cases.subjects import read_subject
 from mandiscan.reading import read_header
 from mandiscan.reports.dicom import wrapped
+from mandiscan.reports.dicom.seg import render_seg
 from mandiscan.reports.dicom.sr import render_sr
 from mandiscan.reports.pdf import render_pdf
 from mandiscan.reports.subject import Subject
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
 
 def pdf(material: "Material") -> bytes:
     record = material.record
-    has_overlay = record.result and record.images_kept
-    return render_pdf(
-        read_subject(material.store, record), material.report("overlay.png") if has_overlay else None
-    )
+    subject = read_subject(material.store, record)
+    if not (record.result and record.images_kept):
+        return render_pdf(subject, None)
+    return render_pdf(subject, material.report("overlay.png"), material.evidence if record.evidence else None)
 
 
 def structured_report(material: "Material") -> bytes:
@@ -33,6 +34,11 @@ def secondary_capture(material: "Material") -> bytes:
 def encapsulated_pdf(material: "Material") -> bytes:
     document = material.report("report.pdf")
     return wrapped.render_encapsulated_pdf(_with_origin(material), document)
+
+
+def segmentation(material: "Material") -> bytes:
+    evidence = material.evidence  # first, since only a scan with a result has any
+    return render_seg(_with_origin(material), evidence)
 
 
 def _with_origin(material: "Material") -> Subject:

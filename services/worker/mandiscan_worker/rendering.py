@@ -14,7 +14,7 @@ from mandiscan.cases.records import Record
 from mandiscan.jobs import queues
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
-from mandiscan.reports import cbct_lines, cbct_overlay, cbct_viewer, panoramic_overlay
+from mandiscan.reports import cbct_lines, cbct_mask, cbct_overlay, cbct_viewer, panoramic_overlay
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.cbct import CbctResult
@@ -104,6 +104,11 @@ RENDERERS: dict[str, Callable[..., bytes]] = {
     r"slices\.jpg": _of_scan(cbct_viewer.draw_slices),
     r"arch\.jpg": _of_scan(cbct_viewer.draw_arches),
     r"viewer\.json": _of_scan(cbct_viewer.describe_viewer),
+    r"sections\.jpg": _of_scan(cbct_viewer.draw_sections),
+    r"panorama\.jpg": _of_scan(cbct_viewer.draw_panorama),
+    r"sections\.json": _of_scan(cbct_viewer.write_sections),
+    r"mask\.nii\.gz": _of_scan(cbct_mask.write_mask),
+    r"seg\.dcm": documents.segmentation,
 }
 
 

@@ -1,6 +1,7 @@
 """Reports are rendered by a worker the first time that they are asked for, and then kept in storage."""
 
 import json
+import re
 import time
 
 from mandiscan.backend import keyspace, refcounts, schedule
@@ -19,10 +20,11 @@ MEDIA_TYPES = {
     "jpg": "image/jpeg",
     "pdf": "application/pdf",
     "dcm": "application/dicom",
+    "nii.gz": "application/gzip",
     "csv": "text/csv; charset=utf-8",
     "json": "application/json",
 }
-NAME_PATTERN = rf"^[a-z0-9][a-z0-9_-]{{0,63}}\.({'|'.join(MEDIA_TYPES)})$"
+NAME_PATTERN = rf"^[a-z0-9][a-z0-9_-]{{0,63}}\.({'|'.join(map(re.escape, MEDIA_TYPES))})$"
 # A request has no lease, and so may be lost: whoever waits asks again this often, for so long.
 ASK_AGAIN_S = 5
 PATIENCE_S = 60

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mandiscan.reading.dicom.streams import HeaderBudget
 
 # Our own output, which a second run must not take for an image.
-OVERLAY_SUFFIX, MASK_SUFFIX = ".overlay.png", ".mask.nii.gz"
+_OWN_SUFFIXES = (".overlay.png", ".mask.nii.gz")
 # A file with such a name and other content is a broken image, and should be reported.
 _IMAGE_SUFFIXES = (
     *(".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"),
@@ -61,7 +61,7 @@ def entry_of(
     path: PurePath, file: File | None, *, is_picked: bool, budget: "HeaderBudget | None" = None
 ) -> Entry:
     """From the header alone. `file` is None if it cannot be opened, which reading it will say."""
-    if not is_picked and path.name.endswith((OVERLAY_SUFFIX, MASK_SUFFIX)):
+    if not is_picked and path.name.endswith(_OWN_SUFFIXES):
         return Entry(path, is_picked, _OWN_OUTPUT)
     if is_clutter(path.name if is_picked else "/".join(path.parts[-2:])):
         return Entry(path, is_picked, _NOT_AN_IMAGE)

@@ -5,13 +5,14 @@ import numpy as np
 
 from mandiscan.cbct.block import Array
 from mandiscan.cbct.evidence import Evidence
-from mandiscan.reports.cbct_viewer import flattened_arch, place_region
+from mandiscan.reports.cbct_viewer import flattened_arch, place_regions
 from mandiscan.schemas.results.cbct import CbctResult
 
 SIZE_PX = (640, 1440)
 SLICE_BOX = (24, 56, 620, 520)  # left, top, width, height
 ARCH_BOX = (690, 56, 725, 120)
 MAP_BOX = (690, 236, 725, 200)
+KEY_PX = 140
 # Blue, green, red. The two marks differ in lightness too, for readers who do not see the hues.
 PAPER, INK, CENTRELINE, REGION = (24, 20, 18), (235, 235, 235), (230, 170, 40), (60, 220, 255)
 UNJUDGED = (52, 48, 46)
@@ -20,9 +21,9 @@ UNJUDGED = (52, 48, 46)
 def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
     """A PNG of the slice through the most suspect region or, with none, the middle one."""
     seen = Evidence.from_bytes(evidence)
-    regions = [place_region(seen, number + 1) for number in range(len(result.regions))]
+    regions = place_regions(seen, result)
     index = regions[0].slice if regions else len(seen.z_mm) // 2
-    frame = seen.frames()[index]
+    frame = seen.anatomy.frame(index) if seen.anatomy else seen.frames()[index]
     canvas = np.full((*SIZE_PX, 3), PAPER, np.uint8)
 
     left, top, width, height = SLICE_BOX
@@ -63,27 +64,39 @@ def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
         low, high = (round(top + height - row * row_px) for row in (region.slices[0], region.slices[1] + 1))
         cv2.rectangle(canvas, (first - 2, high - 2), (last + 1, low + 1), INK, 1)
         _write(canvas, str(number), last + 5, high + 14)
-        if (here := seen.regions[index] == number).any():
-            (x, y), radius = cv2.minEnclosingCircle(points[here].astype(np.float32))
-            radius += 4 * zoom / float(seen.mm_per_px)
+        if region.slices[0] <= index <= region.slices[1]:
+            x, y = np.add(region.point, 0.5) * zoom + SLICE_BOX[:2]
+            radius = (result.regions[number - 1].length_mm / 2 + 4) * zoom / float(seen.mm_per_px)
             cv2.circle(canvas, (round(x), round(y)), round(radius), REGION, 2, cv2.LINE_AA)
             _write(canvas, str(number), x + radius * 0.8, y - radius * 0.8, colour=REGION)
             cv2.rectangle(canvas, (first, ARCH_BOX[1] + 8), (last, ARCH_BOX[1] + ARCH_BOX[3] - 8), REGION, 1)
-    _write(
-        canvas,
-        "Brighter is more suspect; grey was not examined. The arrow marks the slice shown.",
-        left,
-        486,
-        0.45,
-    )
+    _draw_key(canvas, left, 474, float(seen.threshold))
     notes = [
         f"{number}. {r.type.capitalize()}, {r.side} {r.place} area, {r.length_mm:.0f} x {r.height_mm:.0f} mm"
         for number, r in enumerate(result.regions[:4], 1)
     ]
+    if len(result.regions) > len(notes):
+        notes[-1] = f"And {len(result.regions) - len(notes) + 1} more, numbered on the map."
     for row, note in enumerate(notes or ["No region to review in the part examined."]):
         _write(canvas, note, left, 522 + 24 * row)
     _write(canvas, result.notice, SLICE_BOX[0], SIZE_PX[0] - 20, 0.45)
     return cv2.imencode(".png", canvas)[1].tobytes()
+
+
+def _draw_key(canvas: Array, left: int, top: int, threshold: float) -> None:
+    ramp = cv2.applyColorMap(np.linspace(0, 255, KEY_PX).astype(np.uint8)[None], cv2.COLORMAP_VIRIDIS)
+    start = left + 62
+    canvas[top : top + 14, start : start + KEY_PX] = ramp
+    limit = start + round(threshold * KEY_PX)
+    cv2.line(canvas, (limit, top - 3), (limit, top + 16), INK, 2)
+    canvas[top : top + 14, left + 410 : left + 424] = UNJUDGED
+    for words, x in (
+        ("0 usual", left),
+        (f"1 suspect (limit {threshold:.2f})", start + KEY_PX + 8),
+        ("not examined", left + 430),
+        ("arrow: the slice shown", left + 555),
+    ):
+        _write(canvas, words, x, top + 12, 0.45)
 
 
 def _score_map(seen: Evidence) -> Array:

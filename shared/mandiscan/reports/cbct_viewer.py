@@ -1,11 +1,19 @@
-"""What a page needs to step through a scan: two stacks of frames, and how to read them."""
+"""What a page needs to step through a scan: stacks of frames, and how to read them."""
 
 import cv2
 import numpy as np
 
-from mandiscan.cbct.block import Array
-from mandiscan.cbct.evidence import JPEG, Evidence
-from mandiscan.schemas.results.cbct import CbctResult, Viewer, ViewerRegion, ViewerSlice
+from mandiscan.cbct.block import Array, transform
+from mandiscan.cbct.evidence import JPEG, Anatomy, Evidence
+from mandiscan.reports.cbct_labels import anatomy_of
+from mandiscan.reports.cbct_sections import (
+    centre_place,
+    cross_sections,
+    describe_sections,
+    panoramic_view,
+    region_places,
+)
+from mandiscan.schemas.results.cbct import CbctResult, Region, Viewer, ViewerRegion, ViewerSlice
 
 ARCH_PX_PER_PLACE = 4  # places are 1 mm apart
 ARCH_HEIGHT_PX = 96
@@ -23,7 +31,28 @@ def flattened_arch(seen: Evidence, frame: Array, index: int) -> Array:
     return cv2.remap(frame, places[..., 0], places[..., 1], cv2.INTER_LINEAR)
 
 
-def place_region(seen: Evidence, number: int) -> ViewerRegion:
+def place_regions(seen: Evidence, result: CbctResult) -> list[ViewerRegion]:
+    return [
+        _by_labels(seen, seen.anatomy, number, region) if seen.anatomy else _by_lines(seen, number)
+        for number, region in enumerate(result.regions, 1)
+    ]
+
+
+def _by_labels(seen: Evidence, anatomy: Anatomy, number: int, region: Region) -> ViewerRegion:
+    columns, heights = region_places(anatomy, number)
+    column, height = centre_place(anatomy, region.centre_mm)
+    frames = np.rint([height, *heights]).clip(0, len(seen.z_mm) - 1).astype(int)
+    _, y, x = transform(np.linalg.inv(anatomy.frames_to_patient_mm), region.centre_mm).round(1)
+    return ViewerRegion(
+        slice=frames[0],
+        point=(x, y),
+        columns=(columns.min(initial=column), columns.max(initial=column)),
+        slices=(frames.min(), frames.max()),
+    )
+
+
+def _by_lines(seen: Evidence, number: int) -> ViewerRegion:
+    """Evidence of version 1 knows a region only by its lines."""
     frames, columns = np.nonzero(seen.regions == number)
     middle = np.hypot(frames - frames.mean(), columns - columns.mean()).argmin()
     return ViewerRegion(
@@ -34,26 +63,44 @@ def place_region(seen: Evidence, number: int) -> ViewerRegion:
     )
 
 
+def _jpeg(picture: Array) -> bytes:
+    """Frames are stacked top to bottom."""
+    stacked = picture.reshape(-1, picture.shape[-1])
+    return cv2.imencode(".jpg", stacked, JPEG)[1].tobytes()
+
+
 def draw_slices(evidence: bytes, result: CbctResult) -> bytes:
     """slices.jpg"""
-    return _stacked(Evidence.from_bytes(evidence).frames())
+    seen = Evidence.from_bytes(evidence)
+    return _jpeg(seen.frames()) if seen.jpeg is None else seen.jpeg.tobytes()
+
+
+def draw_sections(evidence: bytes, result: CbctResult) -> bytes:
+    """sections.jpg"""
+    return _jpeg(cross_sections(anatomy_of(Evidence.from_bytes(evidence))))
+
+
+def draw_panorama(evidence: bytes, result: CbctResult) -> bytes:
+    """panorama.jpg"""
+    return _jpeg(panoramic_view(anatomy_of(Evidence.from_bytes(evidence))))
+
+
+def write_sections(evidence: bytes, result: CbctResult) -> bytes:
+    """sections.json"""
+    return describe_sections(Evidence.from_bytes(evidence), result).model_dump_json().encode()
 
 
 def draw_arches(evidence: bytes, result: CbctResult) -> bytes:
     """arch.jpg"""
     seen = Evidence.from_bytes(evidence)
     arches = [flattened_arch(seen, frame, index) for index, frame in enumerate(seen.frames())]
-    return _stacked(np.stack(arches))
-
-
-def _stacked(frames: Array) -> bytes:
-    return cv2.imencode(".jpg", frames.reshape(-1, frames.shape[-1]), JPEG)[1].tobytes()
+    return _jpeg(np.stack(arches))
 
 
 def describe_viewer(evidence: bytes, result: CbctResult) -> bytes:
     """viewer.json"""
     seen = Evidence.from_bytes(evidence)
-    _, height_px, width_px = seen.frames().shape
+    _, height_px, width_px = seen.anatomy.frames_shape if seen.anatomy else seen.frames().shape
     slices = [
         ViewerSlice(
             z_mm=round(z_mm, 2),
@@ -73,6 +120,7 @@ def describe_viewer(evidence: bytes, result: CbctResult) -> bytes:
         threshold=float(seen.threshold),
         arch_mm=(seen.arch_mm[0], seen.arch_mm[-1]),
         slices=slices,
-        regions=[place_region(seen, number + 1) for number in range(len(result.regions))],
+        regions=place_regions(seen, result),
+        has_sections=seen.anatomy is not None,
     )
     return viewer.model_dump_json().encode()

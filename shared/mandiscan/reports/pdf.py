@@ -1,13 +1,14 @@
-"""The one-page report for a physician. This module gathers the words; `report.typ` lays them out."""
+"""The report for a physician. This module gathers the words; `report.typ` lays them out."""
 
-import base64
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mandiscan.panoramic.cutoffs import NORMAL_ABOVE_MM, REFER_BELOW_MM
 from mandiscan.reports.identity import identity_rows
+from mandiscan.reports.pdf_pictures import as_svg
 from mandiscan.reports.subject import Subject
 from mandiscan.reports.typesetting import typeset
 from mandiscan.schemas.results import Result
@@ -24,8 +25,8 @@ _CAPTIONS = {
 Rows = list[tuple[str, str]]
 
 
-def render_pdf(subject: Subject, overlay_png: bytes | None) -> bytes:
-    """The report, on A4. An analysis that failed has no overlay."""
+def render_pdf(subject: Subject, overlay_png: bytes | None, evidence: bytes | None = None) -> bytes:
+    """The report, on A4. An analysis that failed has no overlay. A scan's evidence adds its sections."""
     result, words = subject.result, subject.wordings
     made_by = words.made_by or f"Mandiscan {subject.release}"
     page: dict[str, Any] = {
@@ -42,7 +43,7 @@ def render_pdf(subject: Subject, overlay_png: bytes | None) -> bytes:
     }
     if result:
         page |= {
-            "picture": _picture(overlay_png) if overlay_png else None,
+            "picture": as_svg(_decoded(overlay_png)) if overlay_png else None,
             "caption": _CAPTIONS[result.kind],
             "dxa_advised": result.kind == "panoramic" and result.clinical_risk.dxa_advised,
             "bands": _bands(result) if result.kind == "panoramic" else None,
@@ -51,20 +52,17 @@ def render_pdf(subject: Subject, overlay_png: bytes | None) -> bytes:
             "warnings": [warning.detail for warning in result.warnings],
             "limits": words.limits,
         }
+        if evidence and result.kind == "cbct":
+            from mandiscan.reports.cbct_figures import section_figures  # a panoramic should not pay for SciPy
+
+            page["sections"] = section_figures(evidence, result)
     elif subject.error:
         page["facts"] = [("Reason code", subject.error.code)]
     return typeset("report.typ", page, subject.created_at)
 
 
-def _picture(png: bytes) -> str:
-    """The overlay as a JPEG inside an SVG: Typst's inputs are text, and a JPEG is embedded as it is."""
-    pixels = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
-    assert pixels is not None
-    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]  # for thin lines
-    jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88, *full_colour])[1]
-    size = f'width="{pixels.shape[1]}" height="{pixels.shape[0]}"'
-    link = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}><image {size} href="{link}"/></svg>'
+def _decoded(png: bytes) -> NDArray[Any]:
+    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR))
 
 
 def _bands(result: PanoramicResult) -> dict[str, Any]:

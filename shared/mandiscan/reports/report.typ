@@ -115,12 +115,28 @@
     let room = size.height - measure(details, width: size.width).height - 10mm
     let height = calc.min(measure(picture(width: size.width)).height, calc.max(room, 20mm))
     block(width: 100%, below: 1.8mm, align(center, picture(height: height)))
-    block(width: 100%, above: 0mm, align(center, small(data.caption)))
+    block(width: 100%, above: 0mm, align(center, small[#data.caption #if field("sections") != none [*Cross-sections follow overleaf.*]]))
     details
   }))
 }
 
-#if regions != none and regions.overleaf {
+#let sections = field("sections")
+#let overleaf = regions != none and regions.overleaf
+#if overleaf or sections != none {
   set page(header: small(data.identity.slice(0, 2).map(((name, value)) => name + ": " + value).join(" · ")))
-  region-table()
+  if overleaf { region-table() }
+  if sections != none {
+    block(sticky: true, text(12pt, weight: "bold")[Panoramic view and cross-sections])
+    block(below: 1.8mm, image(bytes(sections.panorama), width: 100%, alt: "Panoramic view"))
+    block(above: 0mm, small(sections.caption))
+    grid(
+      columns: (1fr,) * 4, column-gutter: 3mm, row-gutter: 4mm,
+      ..sections.sections.map(section => block(breakable: false, {
+        block(below: 2mm, image(bytes(section.picture), width: 100%, alt: section.title))
+        text(8pt, weight: "semibold", section.title)
+        linebreak()
+        small(section.place)
+      })),
+    )
+  }
 }

@@ -21,20 +21,23 @@ router = APIRouter(prefix="/v1/analyses/{id}", tags=["Reports"])
 
 MAIN_REPORTS = {
     "overlay.png": "The image with what was measured drawn on it.",
-    "report.pdf": "One page for the physician. A failed analysis has one too, which says why.",
+    "report.pdf": "For the physician, with a scan's sections. A failed analysis has one too, which says why.",
     "sr.dcm": "A DICOM structured report (TID 1500).",
+    "mask.nii.gz": "A scan's labels on its own grid, as NIfTI: 1 is the mandible, and 1 + n is region n.",
+    "seg.dcm": "The same labels as a DICOM Segmentation.",
 }
 OtherName = Annotated[
     str,
     Path(
-        description="`preview.jpg`; for a scan `lines.csv`, `slices.jpg`, `arch.jpg` or `viewer.json`.",
+        description="`preview.jpg`; for a scan `lines.csv`, `viewer.json`, `slices.jpg`, `arch.jpg`, "
+        "`sections.json`, `sections.jpg` or `panorama.jpg`.",
         examples=["preview.jpg"],
     ),
 ]
 
 
 def _media_type(name: str) -> str:
-    return report_files.MEDIA_TYPES[name.rpartition(".")[2]]
+    return report_files.MEDIA_TYPES[name.partition(".")[2]]
 
 
 async def report_response(request: Request, record: Record, name: str) -> Response:

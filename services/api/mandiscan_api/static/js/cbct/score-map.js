@@ -19,12 +19,20 @@ function colour(score) {
 
 const percent = (share) => `${share * 100}%`;
 
-export function scoreLegend() {
+export function scoreKey(threshold) {
   const style = { background: `linear-gradient(to right, ${RAMP.map((stop) => `rgb(${stop})`)})` };
-  return h("span.legend", "Usual", h("i.ramp", { style }), "Suspect");
+  const limit = h("b", { style: { left: percent(threshold) } });
+  return h(
+    "span.legend.score-key",
+    { title: "A score says how unlike healthy bone a place is. It is not a probability of disease." },
+    h("span", "0 usual", h("i.ramp", { style }, limit), "1 suspect"),
+    h("span", h("i.limit"), `Limit ${threshold.toFixed(2)}`),
+    h("span", h("i.region"), "Region"),
+    h("span", h("i.hatched"), "Not examined"),
+  );
 }
 
-export function scoreMap({ slices, regions }, { onSlice, onRegion }) {
+export function scoreMap({ slices, regions }, { onPlace, onRegion }) {
   const [rows, columns] = [slices.length, slices[0].scores.length];
   const canvas = h("canvas", {
     width: columns,
@@ -42,10 +50,10 @@ export function scoreMap({ slices, regions }, { onSlice, onRegion }) {
   );
   canvas.onclick = ({ offsetX, offsetY }) => {
     const cell = (share, cells) => clamp(Math.floor(share * cells), 0, cells - 1);
-    onSlice(
-      rows - 1 - cell(offsetY / canvas.clientHeight, rows),
-      cell(offsetX / canvas.clientWidth, columns),
-    );
+    onPlace({
+      slice: rows - 1 - cell(offsetY / canvas.clientHeight, rows),
+      column: cell(offsetX / canvas.clientWidth, columns),
+    });
   };
   const outlines = regions.map(({ columns: [first, last], slices: [lowest, highest] }, at) => {
     const style = {
@@ -60,9 +68,12 @@ export function scoreMap({ slices, regions }, { onSlice, onRegion }) {
       h("span", `${at + 1}`),
     );
   });
-  const level = h("div.level");
+  const [level, plumb] = [h("div.level"), h("div.plumb")];
   return {
-    element: h("div.strip.scores", canvas, level, outlines),
-    showSlice: (slice) => level.style.setProperty("bottom", percent((slice + 0.5) / rows)),
+    element: h("div.strip.scores", canvas, level, plumb, outlines),
+    show({ slice, column }) {
+      level.style.setProperty("bottom", percent((slice + 0.5) / rows));
+      plumb.style.setProperty("left", percent((column + 0.5) / columns));
+    },
   };
 }
