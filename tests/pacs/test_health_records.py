@@ -1,21 +1,18 @@
 import socket
-from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
 
-from mandiscan.backend.transactions import transact
-from mandiscan.cases import histories, records
+from mandiscan.cases import records
 from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs.destinations import Fhir, Hl7
-from mandiscan.pacs.hooks import on_change
 from mandiscan.runtime.settings import DEFAULT_CLINIC, Settings
-from mandiscan.schemas.review import Review
 from mandiscan_worker.health_records import post_bundle, send_oru
 from tests.api.test_reanalyses import again
 from tests.pacs.test_delivery import add_destination, delivery, web_server
 from tests.support.health_record import acknowledge, filed, mllp_receiver, results_of, valid_oru
 from tests.support.instances import panoramic
+from tests.support.outcomes import decide
 from tests.support.pacs import latest, stow
 from tests.support.pictures import bare_png
 from tests.support.subjects import panoramic_result, subject
@@ -66,15 +63,6 @@ def test_a_result_under_the_wrong_patient_is_withdrawn(clinic, fhir):
     assert [filed(fhir, id)[0]["status"] for id in (wrong, right)] == ["entered-in-error", "preliminary"]
     assert {each["status"] for each in filed(fhir, wrong, "Observation")} == {"entered-in-error"}
     assert wrong not in clinic.client().get(f"/v1/analyses/{second['id']}/fhir.json").text
-
-
-def decide(clinic, analysis, decision):
-    def body(tx):
-        history, record = histories.load_revision(tx, analysis["id"])
-        record.review = Review(decision=decision, reviewer="Dr Lee", reviewed_at=datetime.now(UTC))
-        histories.save(tx, history, on_change)
-
-    transact(clinic.store, body)
 
 
 def test_a_report_is_preliminary_then_final_then_corrected_then_withdrawn(clinic, fhir):

@@ -13,8 +13,8 @@ from tests.support.subjects import REFUSAL, panoramic_result
 UNIT, OTHER_UNIT = unit_of("Acme", "Pan 1"), unit_of("Bolt", "Wide")
 
 
-def review(decision, **more):
-    return Review(decision=decision, reviewer="Dr Ōta", reviewed_at=datetime.now(UTC), **more)
+def review(decision, reviewer="Dr Ōta", **more):
+    return Review(decision=decision, reviewer=reviewer, clinic="North", reviewed_at=datetime.now(UTC), **more)
 
 
 def made_up(clinic, mm=2.4, *, id="P1", day="2026-03-04", unit=UNIT, result=None, patient=(), **fields):
@@ -44,6 +44,12 @@ def add_case(clinic, *arguments, follow_up=None, t_score=None, **fields):
 
 def follow(clinic, record, role="staff", **body):
     return clinic.client(role).put(f"/v1/cases/{record.case_id}/follow-up", json=body)
+
+
+def decide(clinic, analysis, decision, role="staff", **more):
+    return clinic.client(role).post(
+        f"/v1/analyses/{analysis['id']}/reviews", json={"decision": decision} | more
+    )
 
 
 def correct(clinic, record, *arguments, **fields):

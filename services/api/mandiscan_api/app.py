@@ -39,6 +39,7 @@ from mandiscan_api.routes import (
     page,
     reanalyses,
     reports,
+    reviews,
     samples,
     sortings,
     stow,
@@ -53,6 +54,7 @@ OPEN_ROUTERS: list[APIRouter] = [
 ROUTERS: list[APIRouter] = [
     analyses.router,
     reanalyses.router,
+    reviews.router,
     cases.router,
     samples.router,
     sortings.router,

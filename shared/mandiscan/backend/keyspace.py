@@ -136,3 +136,7 @@ def expected_moves(clinic: str) -> str:
 
 def moved_files(folder: str) -> str:
     return f"moved:{folder}"
+
+
+def patient_lock(clinic: str, digest: int) -> str:
+    return f"patient:{clinic}:{digest}"

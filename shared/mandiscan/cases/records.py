@@ -24,6 +24,7 @@ from mandiscan.schemas.analysis import (
     accepted_options,
 )
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.edits import Edits
 from mandiscan.schemas.follow_up import FollowUpFacts
 from mandiscan.schemas.header import Origin, Patient, Study
 from mandiscan.schemas.options import Kind, Options
@@ -68,6 +69,8 @@ class Record(BaseModel):
     images_kept: bool = True
     archive: ArchiveLink | None = None  # with this, kept images may have no files: they are fetched again
     options: Options = Options()
+    edits: Edits = Edits()
+    keep_referral: bool = False  # it is to be held if it would withdraw one
     # The saved scale that it is measured under, if any. None stands for the clinic's present ones.
     saved_scales: list[SavedUnit] | None = None
     idempotency: str | None = None  # the Redis key that leads a retry here
@@ -89,13 +92,17 @@ class Record(BaseModel):
     study: Study = Study()
     origin: Origin | None = None  # read and written through `subjects`
     result: Result | None = None
+    automatic: Result | None = None
     error: Failure | None = None
     review: Review | None = None
+    earlier_reviews: list[Review] = []  # oldest first
+    edition: int = 0  # of its reports: each review makes new ones, with new DICOM UIDs
     evidence: str | None = None  # the name of a file in `reports_folder`
 
     # Its place in the case, which only `revisions` writes
     adopted: bool = False  # it has been the current revision
     current: bool = False
+    held: bool = False
     rerun_of: str | None = None
     changed: list[ChangedOption] = []
     supersedes: str | None = None
@@ -107,6 +114,28 @@ class Record(BaseModel):
     @property
     def ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def reviews(self) -> list[Review]:
+        return [*self.earlier_reviews, self.review] if self.review else []
+
+    def at_edition(self, edition: int) -> "Record":
+        """With the reviews that it had then."""
+        made = [one for one in self.reviews if one.edition <= edition]
+        then = {"edition": edition, "earlier_reviews": made[:-1], "review": made[-1] if made else None}
+        return self.model_copy(update=then)
+
+    @property
+    def confirmed(self) -> bool:
+        return self.review is not None and self.review.decision == "confirmed"
+
+    @property
+    def rejected(self) -> bool:
+        return self.review is not None and self.review.decision == "rejected"
+
+    @property
+    def refers(self) -> bool:
+        return self.result is not None and self.result.diagnosis.refer and not self.rejected
 
     @property
     def day(self) -> str:
@@ -155,6 +184,8 @@ class CaseRecord(BaseModel):
     deliveries: list[CaseDelivery] = []
     recalls: list[Recall] = []
     follow_up: FollowUpRecord | None = None
+    from_archive: bool = False  # a screening fetched it
+    has_later_image: bool = False  # of an archive's referral: the patient has a later verdict
 
 
 def new_id() -> str:
@@ -180,12 +211,12 @@ def from_fields(fields: dict[str, Any]) -> Record:
     try:
         return Record.model_validate(fields)
     except ValidationError as error:
-        refused = {str(fault["loc"][0]) for fault in error.errors()} & {"options", "result"}
+        refused = {str(fault["loc"][0]) for fault in error.errors()} & {"options", "result", "automatic"}
     mended = fields | {"unreadable": fields.get("unreadable", {}) | {name: fields[name] for name in refused}}
     if "options" in refused:
         mended["options"] = accepted_options(fields["options"])
-    if "result" in refused:
-        mended |= {"result": None, "error": UNREADABLE_RESULT, "status": "failed"}
+    if refused & {"result", "automatic"}:
+        mended |= {"result": None, "automatic": None, "error": UNREADABLE_RESULT, "status": "failed"}
     return Record.model_validate(mended)
 
 

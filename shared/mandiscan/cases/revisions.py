@@ -8,6 +8,7 @@ from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.schemas.analysis import ChangedOption
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.edits import Margins
 from mandiscan.schemas.errors import Refusal
 
 
@@ -32,6 +33,14 @@ def check_current(history: History, record: Record) -> None:
         raise NotCurrent(detail, current.id)
 
 
+def check_stands(history: History, record: Record) -> None:
+    """Raise unless this is the current revision, and no correction of it is on its way."""
+    check_current(history, record)
+    if not record.current:
+        current = history.current
+        raise NotCurrent(f"This analysis does not stand. Analysis {current.id} does.", current.id)
+
+
 def add_images(history: History, record: Record) -> None:
     """Add the first revision, or one of images that were sent again. It is current at once."""
     if history.revisions:
@@ -51,9 +60,21 @@ def add_correction(history: History, record: Record, basis: Record) -> None:
 def conclude(history: History, record: Record) -> None:
     """Take note that a revision has its outcome."""
     if not (record.adopted or _adopted_after(history, record)):
-        record.adopted = _may_replace(record, history.current)
-    history.ended.append(record)
+        may_replace = _may_replace(record, history.current)
+        record.held = may_replace and record.keep_referral and history.current.refers and not record.refers
+        record.adopted = may_replace and not record.held
+    if not record.held:
+        history.ended.append(record)
     link(history)
+
+
+def adopt(history: History, record: Record) -> None:
+    """Let a revision stand that was held because it withdraws a referral."""
+    check_current(history, record)
+    if record.held:
+        record.keep_referral = False
+        conclude(history, record)
+    check_stands(history, record)
 
 
 def remove(history: History, record: Record) -> None:
@@ -76,6 +97,7 @@ def link(history: History) -> None:
     for record in reversed(revisions):
         record.current, record.supersedes = record.adopted and later is None, None
         record.superseded_by = later.id if later and (record.adopted or record.result) else None
+        record.held = record.held and not (record.adopted or later)
         if record.adopted:
             if later:
                 later.supersedes = record.id
@@ -91,11 +113,16 @@ def _may_replace(correction: Record, current: Record) -> bool:
 
 def _derive(record: Record, basis: Record | None) -> None:
     record.rerun_of = basis.id if basis else None
+    stated = dict(record.options) | dict(record.edits)
     record.changed = [
-        ChangedOption(option=name, before=before, after=getattr(record.options, name))
-        for name, before in (basis.options if basis else ())
-        if before != getattr(record.options, name)
+        ChangedOption(option=name, before=_in_brief(before), after=_in_brief(stated[name]))
+        for name, before in ([*basis.options, *basis.edits] if basis else [])
+        if before != stated[name]
     ]
+
+
+def _in_brief(value: object) -> object:
+    return "drawn by hand" if isinstance(value, Margins) else value
 
 
 def _after(history: History, record: Record) -> list[Record]:

@@ -6,24 +6,29 @@ its status or the beginning of a word of the patient's name. A search leaps betw
 
 import hashlib
 import json
-import re
-import unicodedata
-from calendar import monthrange
-from collections.abc import Iterator
-from datetime import date, timedelta
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cache
+from itertools import islice, product
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import search_days, search_words, views
 from mandiscan.cases.records import CaseRecord, Record
+from mandiscan.cases.search_days import FIRST_DAY, LAST_DAY
+from mandiscan.cases.search_words import MAX_SEARCHED_CHARACTERS
+from mandiscan.cases.stages import stage_of
 from mandiscan.schemas.analysis import Status
 
-# DICOM allows a name three groups of 64 characters.
-MAX_SEARCHED_CHARACTERS = 200
-FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
+Fact = tuple[str, object]
+
+MAX_PAGE = 200
+ARCHIVED_REFERRAL: Fact = ("archived_referral", True)
 # Redis runs one script at a time, so a long search yields to other clients after this many seeks.
 SEEKS_AT_ONCE = 2000
 
@@ -67,13 +72,18 @@ return {found, ''}
 Day = Annotated[date, BeforeValidator(lambda day: date.fromisoformat(day) if isinstance(day, str) else day)]
 
 
-class Search(BaseModel, extra="forbid"):
-    status: Status | None = None
-    case_id: str | None = None
-    study_uid: str | None = None
-    patient_id: str | None = None
-    accession_number: str | None = None
-    reference: str | None = None
+_time_zones = cache(available_timezones)
+
+
+def _known_zone(name: str) -> str:
+    if name not in _time_zones():
+        raise ValueError("it must be the name of a time zone, such as Europe/Warsaw")
+    return name
+
+
+class Browsing(BaseModel, extra="forbid"):
+    """The filters that every list of analyses takes."""
+
     unit: str | None = Field(None, description="The id of an X-ray unit, as in `study.unit`.")
     q: str | None = Field(
         None,
@@ -81,30 +91,39 @@ class Search(BaseModel, extra="forbid"):
         description="Each word must begin a word of the patient's name or ID, or of the file's name. "
         "Case and accents are ignored.",
     )
-    date_from: Day | None = Field(None, description="The study's date, or else the UTC day it arrived.")
+    date_from: Day | None = Field(None, description="The study's date, or else the day it arrived.")
     date_to: Day | None = Field(None, description="Inclusive.")
-    refer: bool | None = Field(None, description="Only results that do, or do not, refer the patient.")
+    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(
+        "UTC", description="In which the day of arrival is counted.", examples=["Europe/Warsaw"]
+    )
+    limit: int = Field(50, ge=1, le=MAX_PAGE)
+    cursor: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="`next` of the page before.")
+
+
+class Search(Browsing):
+    status: Status | None = None
+    case_id: str | None = None
+    study_uid: str | None = None
+    patient_id: str | None = None
+    accession_number: str | None = None
+    reference: str | None = None
+    refer: bool | None = Field(
+        None, description="Only results that do, or do not, refer the patient. A rejected one does not."
+    )
     current: Literal["true", "false", "all"] = Field(
         "true", description="`all` also lists the revisions that do not stand, and `false` only those."
     )
-    limit: int = Field(50, ge=1, le=200)
-    cursor: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="`next` of the page before.")
 
 
 def _term(name: str, value: object) -> str:
     return hashlib.blake2b(f"{name}={value}".encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def _words(text: str | None) -> list[str]:
-    letters = unicodedata.normalize("NFKD", (text or "")[:MAX_SEARCHED_CHARACTERS]).casefold()
-    return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
-
-
 def terms(record: Record, case: CaseRecord) -> frozenset[str]:
     """After any change to these, raise `indexing.VERSION`, so that it reaches the stored records."""
-    day = record.day
-    words = _words(record.patient.name) + _words(record.patient.id) + _words(record.file_name)
-    facts = [
+    words = search_words.name_words(record.patient.name) | search_words.id_words(record.patient.id)
+    words |= search_words.plain_words(record.file_name)
+    facts: list[Fact] = [
         ("all", ""),
         ("current", record.current),
         ("case_id", case.id),
@@ -115,11 +134,33 @@ def terms(record: Record, case: CaseRecord) -> frozenset[str]:
         ("accession_number", record.study.accession_number),
         ("unit", record.study.unit.id if record.study.unit else None),
         ("reference", record.reference),
-        ("refer", record.result.diagnosis.refer if record.result else None),
-        *(("date", period) for period in (day, day[:7], day[:4])),
+        ("refer", record.refers if record.result else None),
+        *_days_of(record),
+        *_in_worklist(record, case),
         *(("word", word[: end + 1]) for word in words for end in range(len(word))),
     ]
     return frozenset(_term(name, value) for name, value in facts if value is not None)
+
+
+def _days_of(record: Record) -> list[Fact]:
+    if record.study.date:
+        return [("date", period) for period in search_days.periods_holding(record.study.date)]
+    return [("arrived", period) for period in search_days.periods_of_arrival(record.created_at)]
+
+
+def _in_worklist(record: Record, case: CaseRecord) -> Iterator[Fact]:
+    """Each choice of kind and unit has its own terms, so that a count is the length of one range."""
+    if record.current and case.from_archive and record.refers:
+        yield ARCHIVED_REFERRAL
+    follow_up = views.follow_up_of(record, case)
+    if not (stage := stage_of(record, case, follow_up)):
+        return
+    due_on = follow_up.due_on if follow_up and not follow_up.other_patient else None
+    periods = search_days.periods_holding(max(due_on, FIRST_DAY).isoformat()) if due_on else ()
+    kinds = (None, "cbct" if record.is_scan else "panoramic")
+    for kind, unit in product(kinds, (None, record.study.unit and record.study.unit.id)):
+        yield "stage", (stage, kind, unit)
+        yield from (("due", (period, kind, unit)) for period in periods)
 
 
 def update(tx: Transaction, record: Record, *, old: frozenset[str], new: frozenset[str]) -> None:
@@ -129,35 +170,35 @@ def update(tx: Transaction, record: Record, *, old: frozenset[str], new: frozens
         tx.write.zadd(keyspace.search_index(record.clinic), {term + record.id: 0 for term in new - old})
 
 
-def _periods(first: date, last: date) -> Iterator[str]:
-    """The fewest whole years, months and days that cover a range."""
-    day, last = max(first, FIRST_DAY), min(last, LAST_DAY)
-    while day <= last:
-        year_end, month_end = date(day.year, 12, 31), day.replace(day=monthrange(day.year, day.month)[1])
-        if (day.month, day.day) == (1, 1) and year_end <= last:
-            period, end = day.isoformat()[:4], year_end
-        elif day.day == 1 and month_end <= last:
-            period, end = day.isoformat()[:7], month_end
-        else:
-            period, end = day.isoformat(), day
-        yield period
-        day = end + timedelta(days=1)
+def count(store: Store, clinic: str, groups: Sequence[Sequence[Fact]]) -> list[int]:
+    """For each group, how many analyses have one of its facts. None must have two."""
+    counting = store.redis.pipeline()
+    for term in (_term(*fact) for group in groups for fact in group):
+        counting.zlexcount(keyspace.search_index(clinic), f"[{term}", f"({term}g")  # an id is hexadecimal
+    counts = iter(counting.execute())
+    return [sum(islice(counts, len(group))) for group in groups]
 
 
 def find(
-    store: Store, clinic: str, search: Search, sender: str | None = None
+    store: Store, clinic: str, search: Search, sender: str | None = None, any_of: Sequence[Fact] | None = None
 ) -> tuple[list[str], str | None]:
     """One page of ids, and the cursor of the next. With `sender`, only what that principal sent."""
     if search.refer is not None and search.status not in (None, "succeeded"):
         return [], None  # two large ranges that share nothing would be walked to their ends
-    exact = search.model_dump(exclude={"q", "date_from", "date_to", "limit", "cursor"}) | {"sender": sender}
+    exact = search.model_dump(exclude=Browsing.model_fields.keys() - {"unit"}) | {"sender": sender}
     exact["current"] = {"true": True, "false": False, "all": None}[search.current]
     groups = [[_term(name, value)] for name, value in exact.items() if value not in (None, "")]
     if search.q and search.q.strip():
-        groups += [[_term("word", word)] for word in _words(search.q) or [""]]
+        groups += [[_term("word", word)] for word in search_words.typed_words(search.q) or [""]]
     if search.date_from or search.date_to:
-        periods = _periods(search.date_from or FIRST_DAY, search.date_to or LAST_DAY)
-        groups.append([_term("date", period) for period in periods])
+        days = search.date_from or FIRST_DAY, search.date_to or LAST_DAY
+        arrivals = search_days.arrival_periods_between(*days, ZoneInfo(search.time_zone))
+        groups.append(
+            [_term("date", period) for period in search_days.periods_between(*days)]
+            + [_term("arrived", period) for period in arrivals]
+        )
+    if any_of is not None:
+        groups.insert(0, [_term(*fact) for fact in any_of])
     query = json.dumps(groups or [[_term("all", "")]])
 
     ids: list[str] = []

@@ -1,6 +1,7 @@
 """A stored revision as the subject of its reports."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from mandiscan.backend.store import Store
 from mandiscan.cases import records
@@ -32,7 +33,10 @@ def subject_of(record: Record, revisions: Sequence[Record], deleted: Sequence[Re
         superseded_result=predecessor.result if predecessor else None,
         status=report_status(record, revisions),
         status_since=review.reviewed_at if review else None,
-        verifier=review.reviewer if review and review.decision == "confirmed" else None,
+        review=review,
+        edition=record.edition,
+        earlier_edition=_last_issued(record, record.edition - 1) if record.edition else None,
+        superseded_edition=_last_issued(predecessor, predecessor.edition) if predecessor else 0,
         earlier_measurements=[
             measurement
             for one in (*earlier, *deleted)
@@ -44,12 +48,19 @@ def subject_of(record: Record, revisions: Sequence[Record], deleted: Sequence[Re
 
 def report_status(record: Record, revisions: Sequence[Record]) -> ReportStatus:
     """As in HL7 and FHIR: only a clinician makes a report final, and only a final one can be corrected."""
-    if record.superseded_by or (record.review and record.review.decision == "rejected"):
+    if record.superseded_by or record.rejected:
         return "withdrawn"
     earlier = (one for one in revisions if one.id < record.id and is_same_patient(one, record))
-    if any(one.review and one.review.decision == "confirmed" for one in earlier):
+    if any(review.decision == "confirmed" for one in earlier for review in one.reviews):
+        return "corrected"
+    if ("confirmed", "rejected") in pairwise(review.decision for review in record.reviews):
         return "corrected"
     return "final" if record.review else "preliminary"
+
+
+def _last_issued(record: Record, up_to: int) -> int:
+    """The last edition that could be filed: a rejected one is not."""
+    return next(edition for edition in range(up_to, -1, -1) if not record.at_edition(edition).rejected)
 
 
 def is_same_patient(one: Record, other: Record) -> bool:

@@ -74,6 +74,8 @@ def add_images(
         study=header.study,
         background=background,
     )
+    if not history.revisions:
+        history.case.from_archive = background
     revisions.add_images(history, record)
     hold_files(tx, record)
     enqueue(tx, record, sender_id)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mandiscan.backend.store import Store
 from mandiscan.cases import patients, records
 from mandiscan.cases.records import CaseRecord, Record
+from mandiscan.cases.stages import stage_of
 from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.follow_up import FollowUp, today
@@ -13,10 +14,12 @@ _OF_THE_REVISION = Analysis.model_fields.keys() & Record.model_fields.keys()
 
 
 def analysis_of(record: Record, case: CaseRecord) -> Analysis:
+    follow_up = follow_up_of(record, case)
     return Analysis.model_construct(
         **{name: getattr(record, name) for name in _OF_THE_REVISION},
         conflicts=case.conflicts,
-        follow_up=follow_up_of(record, case),
+        follow_up=follow_up,
+        stage=stage_of(record, case, follow_up),
         deliveries=[delivery for delivery in case.deliveries if delivery.analysis_id == record.id],
     )
 

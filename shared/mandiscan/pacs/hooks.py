@@ -1,6 +1,7 @@
 """What follows from a case's change, in the same transaction."""
 
 from mandiscan.backend.transactions import Transaction
+from mandiscan.cases import latest_images
 from mandiscan.cases.histories import History
 from mandiscan.pacs import deliveries, groups
 from mandiscan.pacs.screenings import results
@@ -10,4 +11,5 @@ def on_change(tx: Transaction, history: History) -> None:
     groups.discard_if_not_for_us(tx, history)
     groups.forget_removed(tx, history)
     deliveries.follow(tx, history)
+    latest_images.follow(tx, history)
     results.follow(tx, history)

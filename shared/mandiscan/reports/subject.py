@@ -10,6 +10,7 @@ from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan.schemas.results.presentation import Measurement, ReportStatus, Wordings
+from mandiscan.schemas.review import Review
 
 NOT_MEASURED = "not_measured"
 
@@ -29,12 +30,34 @@ class Subject:
     case_id: str | None = None
     status: ReportStatus = "preliminary"
     status_since: datetime | None = None  # if a review or a withdrawal has changed it
-    verifier: str | None = None  # who confirmed the result
+    review: Review | None = None
+    edition: int = 0  # raised by each review
+    earlier_edition: int | None = None  # of this analysis: the one whose reports these replace
+    superseded_edition: int = 0  # the same, of the analysis that it supersedes
     earlier_measurements: Sequence[Measurement] = ()  # of the case's earlier revisions, for this patient
 
     @property
     def issued(self) -> datetime:
         return self.status_since or self.created_at
+
+    @property
+    def verifier(self) -> str | None:
+        """Who confirmed the result."""
+        return self.review.reviewer if self.review and self.review.decision == "confirmed" else None
+
+    @property
+    def rejected(self) -> bool:
+        return self.review is not None and self.review.decision == "rejected"
+
+    @property
+    def signature(self) -> str | None:
+        if not (review := self.review):
+            return None
+        at = review.reviewed_at.astimezone()
+        signed = f"{review.reviewer}, {review.clinic}, on {at:%Y-%m-%d at %H:%M %Z}."
+        if self.rejected:
+            return f"Withdrawn: do not act on this report. Rejected by {signed}"
+        return f"Confirmed by {signed}"
 
     @property
     def label(self) -> str:

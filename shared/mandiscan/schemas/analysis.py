@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from mandiscan.schemas.edits import Edits
 from mandiscan.schemas.follow_up import FollowUp
 from mandiscan.schemas.header import Patient, Study
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
-from mandiscan.schemas.review import Review
+from mandiscan.schemas.review import Review, Stage
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed")
@@ -68,12 +69,18 @@ class Analysis(BaseModel):
     progress: Progress | None = Field(None, description="Set while the analysis runs.")
     result: Result | None = Field(None, description="Set once it has succeeded.")
     error: Failure | None = Field(None, description="Set once it has failed.")
+    edits: Edits = Field(Edits(), description="What a reviewer has changed by hand in `result`.")
+    automatic: Result | None = Field(
+        None, description="The result without those edits. Null if there are none, or the image was refused."
+    )
+    held: bool = Field(False, description="It would withdraw a referral, and stands only once it is adopted.")
     rerun_of: str | None = Field(None, description="The analysis whose images this one measures again.")
-    changed: list[ChangedOption] = Field([], description="How the options differ from that one's.")
+    changed: list[ChangedOption] = Field([], description="How the options and edits differ from its.")
     supersedes: str | None = Field(None, description="The analysis that this one replaces.")
     superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
     conflicts: list[str] = Field([], description="Other cases that hold this image under another patient.")
     review: Review | None = Field(None, description="The latest review of this revision.")
+    stage: Stage | None = Field(None, description="Its place in the worklist, if it has one.")
     follow_up: FollowUp | None = Field(None, description="What became of the patient. It is the case's.")
     deliveries: list[Delivery] = []
     images_kept: bool = Field(True, description="False once the retention time has passed.")

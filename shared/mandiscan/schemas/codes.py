@@ -54,6 +54,10 @@ class ErrorCode(StrEnum):
     REFORMATTED = auto()
     SCOUT = auto()
 
+    # A reviewer's edits
+    EDIT_UNUSABLE = auto()
+    SCALE_UNKNOWN = auto()
+
     # Classifiers
     MODEL_NOT_FOUND = auto()
     MODEL_INVALID = auto()
@@ -106,6 +110,7 @@ class ErrorCode(StrEnum):
     NOT_CURRENT = auto()
     NO_SUCH_REPORT = auto()
     IMAGES_EXPIRED = auto()
+    TOO_MANY_REVIEWS = auto()
     TOO_MANY_UNITS = auto()
     TOO_MANY_DESTINATIONS = auto()
     TOO_MANY_SOURCES = auto()

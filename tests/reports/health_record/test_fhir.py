@@ -9,6 +9,7 @@ import pytest
 from mandiscan.reports.health_record.fhir import render_bundle
 from mandiscan.schemas.header import Header, Patient, Study
 from tests.support.health_record import filed, search
+from tests.support.outcomes import review
 from tests.support.subjects import panoramic_result, scan_result, subject
 
 
@@ -58,7 +59,14 @@ def test_one_report_goes_through_every_status(fhir):
         (scan_result(1), "withdrawn", "entered-in-error", "entered-in-error"),
     ]:
         send(
-            fhir, about(result, id, status=status, verifier="Dr Lee", earlier_measurements=first.measurements)
+            fhir,
+            about(
+                result,
+                id,
+                status=status,
+                review=review("confirmed", "Dr Lee"),
+                earlier_measurements=first.measurements,
+            ),
         )
         (report,) = filed(fhir, id)
         observations = by_name(filed(fhir, id, "Observation"))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mandiscan.reports.health_record.oru import Route, render_oru
 from mandiscan.schemas.header import Header, Patient, Study
 from tests.support.health_record import results_of, valid_oru
+from tests.support.outcomes import review
 from tests.support.subjects import panoramic_result, scan_result, subject
 
 HEADER = Header(
@@ -53,7 +54,7 @@ def test_a_referral_is_filed_under_its_patient_and_order():
     [("preliminary", "P", "P"), ("final", "F", "F"), ("corrected", "C", "C"), ("withdrawn", "X", "W")],
 )
 def test_each_status(status, of_report, of_results):
-    oru = message(scan_result(1), status=status, verifier="Dr Lee")
+    oru = message(scan_result(1), status=status, review=review("confirmed", "Dr Lee"))
     assert str(oru.segment("OBR")[25]) == of_report
     assert results_of(oru)["region_length1"] == ("" if status == "withdrawn" else "7.5", of_results)
 
@@ -81,6 +82,6 @@ def test_text_stays_text(text):
 
 
 def test_no_text_ends_a_segment_or_a_frame():
-    text = render_oru(subject(None, verifier="A\rPID|2\n\x1c\x0b")).text
+    text = render_oru(subject(None, review=review("confirmed", "A\rPID|2\n\x1c\x0b"))).text
     assert len(valid_oru(text).segments("PID")) == 1
     assert not set(text) & set("\n\x1c\x0b")

@@ -123,7 +123,8 @@ async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analy
     """The analysis, with its `result` or `error` once it has ended."""
     analysis = await public(request, await until_ended(request, record, wait))
     if request.query_params.get("token"):
-        analysis.follow_up = None  # its note is the clinic's own
+        analysis.follow_up = None  # notes are the clinic's own
+        analysis.review = analysis.review and analysis.review.model_copy(update={"note": None})
     return analysis
 
 

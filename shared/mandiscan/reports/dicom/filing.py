@@ -42,6 +42,11 @@ def derived_uid(*names: str) -> UID:
     return UID(f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(names)).int}")
 
 
+def instance_uid(id: str, part: Part, edition: int = 0) -> UID:
+    """A signed report is another instance in the series of the unsigned one."""
+    return derived_uid(id, part, str(edition)) if edition else derived_uid(id, part)
+
+
 def filing(subject: Subject, part: Part) -> Dataset:
     """The patient, study, series and equipment of one report."""
     patient, study, origin = subject.header.patient, subject.header.study, subject.header.origin
@@ -64,16 +69,17 @@ def filing(subject: Subject, part: Part) -> Dataset:
     report.StudyInstanceUID = study.uid or derived_uid(subject.id, "study")
 
     report.SeriesInstanceUID = derived_uid(subject.id, part, "series")
-    report.SOPInstanceUID = derived_uid(subject.id, part)
+    report.SOPInstanceUID = instance_uid(subject.id, part, subject.edition)
     report.SeriesNumber, name = _SERIES[part]
     report.SeriesDescription = OWN_SERIES_PREFIX + name + (", replaces earlier" if subject.supersedes else "")
-    report.InstanceNumber = 1
+    report.InstanceNumber = 1 + subject.edition
     report.Manufacturer = "Mandiscan"
     report.ManufacturerModelName = OWN_MODEL_NAME
     report.SoftwareVersions = subject.release
-    made = subject.created_at.astimezone()
-    report.ContentDate = report.SeriesDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
-    report.ContentTime = report.SeriesTime = report.InstanceCreationTime = f"{made:%H%M%S}"
+    begun, made = subject.created_at.astimezone(), subject.issued.astimezone()
+    report.SeriesDate, report.SeriesTime = f"{begun:%Y%m%d}", f"{begun:%H%M%S}"
+    report.ContentDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
+    report.ContentTime = report.InstanceCreationTime = f"{made:%H%M%S}"
     return report
 
 

@@ -1,6 +1,7 @@
 """The result as a DICOM structured report, on the template TID 1500 (Measurement Report, PS3.16)."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydicom.uid import Comprehensive3DSRStorage, ComprehensiveSRStorage, Second
 
 from mandiscan.judging.measurements import interval_ends
 from mandiscan.reading.dicom.datasets import dataset_of
-from mandiscan.reports.dicom.filing import derived_uid, encode, filing, references
+from mandiscan.reports.dicom.filing import derived_uid, encode, filing, instance_uid, references
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import SourceSeries
 from mandiscan.schemas.results import Result
@@ -20,6 +21,7 @@ from mandiscan.schemas.results.cbct import CbctResult, Region
 from mandiscan.schemas.results.findings import NOTICE, SideName
 from mandiscan.schemas.results.panoramic import PanoramicResult, Side
 from mandiscan.schemas.results.presentation import Measurement
+from mandiscan.schemas.review import Review
 
 SCHEME = "99MANDISCAN"  # for the concepts that no standard scheme has (PS3.3 8.2)
 
@@ -101,17 +103,46 @@ def render_sr(subject: Subject) -> bytes:
     ]
     if sources:
         report.CurrentRequestedProcedureEvidenceSequence = _by_study(sources)
+    if subject.review and subject.verifier:
+        report.VerificationFlag, report.PreliminaryFlag = "VERIFIED", "FINAL"
+        report.VerifyingObserverSequence = [_verifying_observer(subject.review)]
+    if predecessors := list(_predecessors(subject, filed)):
+        report.PredecessorDocumentsSequence = _by_study(predecessors)
+    return encode(report)
+
+
+def _verifying_observer(review: Review) -> Dataset:
+    """A name is free text to us, so it all goes into the first component."""
+
+    def fitted(text: str, most_bytes: int) -> str:
+        plain = re.sub(r"[\x00-\x1f\x7f\\^=]+", " ", text).strip() or "Not given"
+        return plain.encode()[:most_bytes].decode(errors="ignore")
+
+    return dataset_of(
+        VerifyingObserverName=fitted(review.reviewer, 63) + "^",
+        VerifyingObserverIdentificationCodeSequence=[],
+        VerifyingOrganization=fitted(review.clinic, 64),
+        VerificationDateTime=f"{review.reviewed_at.astimezone():%Y%m%d%H%M%S%z}",
+    )
+
+
+def _predecessors(subject: Subject, filed: Dataset) -> Iterator[SourceSeries]:
+    if subject.earlier_edition is not None:
+        yield SourceSeries(
+            study_uid=filed.StudyInstanceUID,
+            series_uid=filed.SeriesInstanceUID,
+            sop_class_uid=_sop_class(subject, subject.result),
+            instance_uids=[instance_uid(subject.id, "sr", subject.earlier_edition)],
+        )
     if earlier := subject.supersedes:
-        predecessor = SourceSeries(
+        yield SourceSeries(
             study_uid=subject.superseded_study_uid
             or subject.header.study.uid
             or derived_uid(earlier, "study"),
             series_uid=derived_uid(earlier, "sr", "series"),
             sop_class_uid=_sop_class(subject, subject.superseded_result),
-            instance_uids=[derived_uid(earlier, "sr")],
+            instance_uids=[instance_uid(earlier, "sr", subject.superseded_edition)],
         )
-        report.PredecessorDocumentsSequence = _by_study([predecessor])
-    return encode(report)
 
 
 def _sop_class(subject: Subject, result: Result | None) -> str:
@@ -254,11 +285,11 @@ def _evaluations(subject: Subject) -> sr.ContainerContentItem:
     """The verdict in words."""
     texts = [(codes.DCM.Conclusion, f"{subject.verdict}. {subject.summary}")]
     texts.append((codes.DCM.Recommendation, subject.next_step))
-    if subject.replacement:
-        texts.append((codes.DCM.Comment, subject.replacement))
+    texts += [(codes.DCM.Comment, text) for text in (subject.signature, subject.replacement) if text]
     if result := subject.result:
         words = result.wordings
         named = (
+            (_own("by_hand", "Done by hand"), words.by_hand),
             (_own("clinical_risk", "Clinical risk"), words.clinical_risk),
             (_own("scale", "Scale"), words.scale),
             (_own("coverage", "Examined"), words.examined),

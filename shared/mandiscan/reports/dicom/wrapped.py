@@ -21,7 +21,8 @@ def render_secondary_capture(subject: Subject, overlay_png: bytes) -> bytes:
     capture.BodyPartExamined = "JAW"
     capture.PatientOrientation = None
     capture.BurnedInAnnotation = "NO"  # the attribute asks about the patient's identity only
-    capture.ImageComments = " ".join(filter(None, (f"{subject.verdict}.", subject.replacement, NOTICE)))
+    remarks = subject.wordings.by_hand, subject.signature, subject.replacement
+    capture.ImageComments = " ".join(filter(None, (f"{subject.verdict}.", *remarks, NOTICE)))
     if sources := subject.header.origin.sources:
         capture.SourceImageSequence = references(sources)
     capture.set_pixel_data(pixels, "RGB", 8, generate_instance_uid=False)
@@ -38,7 +39,7 @@ def render_encapsulated_pdf(subject: Subject, pdf: bytes) -> bytes:
     document.BurnedInAnnotation = "YES"
     document.DocumentTitle = " ".join(filter(None, (f"{subject.title}.", subject.replacement)))
     document.ConceptNameCodeSequence = []
-    document.VerificationFlag = "UNVERIFIED"
+    document.VerificationFlag = "VERIFIED" if subject.verifier else "UNVERIFIED"
     if sources := subject.header.origin.sources:
         document.SourceInstanceSequence = references(sources)
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"

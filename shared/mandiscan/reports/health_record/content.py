@@ -44,6 +44,7 @@ def paragraphs(subject: Subject) -> list[str]:
     texts = [
         f"{words.verdict}. {subject.summary}",
         f"What to do: {words.next_step}",
+        words.by_hand and f"By hand: {words.by_hand}",
         words.clinical_risk and f"Clinical risk: {words.clinical_risk}",
         *(f"Note: {warning.detail}" for warning in warnings),
         subject.replacement,

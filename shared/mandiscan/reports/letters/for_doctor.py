@@ -107,6 +107,7 @@ def _rows(letter: Letter, result: Result) -> list[tuple[str, str]]:
             rows.append((each.name, each.text))
     rows += [(f"Region {number}", ", ".join(texts).capitalize()) for number, texts in regions.items()]
     rows += [
+        ("By hand", result.wordings.by_hand or ""),
         ("Examined", result.wordings.examined or ""),
         ("Please note", " ".join(warning.detail for warning in result.warnings)),
     ]
@@ -132,4 +133,5 @@ def _review(letter: Letter) -> str:
         else "no clinician has yet confirmed it"
     )
     earlier = " This letter replaces any earlier one about this image." if letter.subject.supersedes else ""
-    return f"The result comes from software, and {checked}.{earlier}"
+    source = "software and a reviewer's edits" if letter.analysis.edits else "software"
+    return f"The result comes from {source}, and {checked}.{earlier}"

@@ -33,6 +33,9 @@ class Wordings(BaseModel):
     clinical_risk: str | None = Field(
         None, description="What age and weight advise. Show it with the verdict."
     )
+    by_hand: str | None = Field(
+        None, description="What a person changed, and what the software had found. Show it with the verdict."
+    )
     examined: str | None = Field(None, description="What part of a scan was examined.")
     scale: str | None = None
     model: str | None = None
