@@ -14,19 +14,22 @@ from fastapi.security import APIKeyQuery, HTTPAuthorizationCredentials, HTTPBear
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records
 from mandiscan.cases.records import Record
-from mandiscan.clinics import audit, keys, links
+from mandiscan.clinics import audit, links
 from mandiscan.clinics.principals import Principal, Role
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan_api.credentials import Stranger, identify, unauthorized
 from mandiscan_api.problems import Problem
+from mandiscan_api.refused_requests import Hidden
 
 # A principal may spend this many seconds' allowance at once: a PACS sends a series in a burst.
 BURST_S = 10
-# A client that polls makes one audit line in this time, not one for each request.
-AUDIT_REPEAT_S = 60
 # Longer than a start takes when there is nothing to upgrade.
 UPGRADE_PATIENCE_S = 2
 
-bearer = HTTPBearer(auto_error=False, description="An API key. It also works as the password of HTTP Basic.")
+bearer = HTTPBearer(
+    auto_error=False,
+    description="An API key, or an access token of the sign-in provider. It also works as the password of HTTP Basic.",
+)
 link_token = APIKeyQuery(
     name="token",
     scheme_name="Link",
@@ -47,7 +50,9 @@ async def get_store(request: Request) -> Store:
 StoreDep = Annotated[Store, Depends(get_store)]
 
 
-def _basic_password(request: Request) -> str | None:
+def secret_of(request: Request, token: HTTPAuthorizationCredentials | None) -> str | None:
+    if token:
+        return token.credentials
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
@@ -57,6 +62,7 @@ def _basic_password(request: Request) -> str | None:
 
 def limit_rate(request: Request, caller: Principal) -> None:
     """The generic cell rate algorithm, in each API: a count in Redis would cost every poll an fsync."""
+    request.state.caller = caller
     now = time.monotonic()
     interval_s = 1 / request.app.state.store.settings.requests_per_s
     paid_until = max(request.app.state.paid_until.get(caller.id, now), now)
@@ -69,16 +75,24 @@ def limit_rate(request: Request, caller: Principal) -> None:
 async def authenticate(
     request: Request, store: StoreDep, token: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 ) -> Principal:
-    secret = token.credentials if token else _basic_password(request)
-    caller = await run_in_threadpool(keys.authenticate, store, secret) if secret else None
-    if caller is None:
-        # Some PACS send a password only when challenged; a browser would answer with a dialog of its own.
-        challenge = "Bearer" if token or "sec-fetch-mode" in request.headers else 'Basic realm="Mandiscan"'
-        detail = "Send a valid API key as `Authorization: Bearer KEY`, or as the password of HTTP Basic."
-        raise Problem(401, ErrorCode.UNAUTHORIZED, detail, {"WWW-Authenticate": challenge})
+    if not (secret := secret_of(request, token)):
+        raise _challenging(request, token, unauthorized("no_key"))
+    try:
+        caller = await run_in_threadpool(identify, store, request.app.state.provider, secret)
+    except Stranger as stranger:
+        raise _challenging(request, token, stranger) from None
     request.state.key_id = caller.id
     limit_rate(request, caller)
     return caller
+
+
+def _challenging(
+    request: Request, token: HTTPAuthorizationCredentials | None, stranger: Stranger
+) -> Stranger:
+    # Some PACS send a password only when challenged; a browser would answer with a dialog of its own.
+    if stranger.status_code == 401 and not (token or "sec-fetch-mode" in request.headers):
+        stranger.headers = {"WWW-Authenticate": 'Basic realm="Mandiscan"'}
+    return stranger
 
 
 Caller = Annotated[Principal, Depends(authenticate)]
@@ -106,13 +120,15 @@ def not_found() -> Problem:
 
 def visible(id: AnalysisId, caller: Caller, store: StoreDep) -> Record:
     record = records.read(store, id)
-    if not record or not caller.sees(record.clinic, record.sender):
+    if not record:
         raise not_found()
+    if not caller.sees(record.clinic, record.sender):
+        raise Hidden(not_found(), record.clinic, record.id)
     return record
 
 
 def note_reading(request: Request, caller: Principal, action: str, subject: str) -> None:
-    period = time.monotonic() // AUDIT_REPEAT_S
+    period = time.monotonic() // audit.REPEAT_S
     noted_in, noted = request.app.state.noted
     if noted_in != period:
         noted = set()
@@ -136,7 +152,7 @@ async def _caller_or_link_maker(
     caller = await run_in_threadpool(links.maker, store, id, token)
     if caller is None:
         detail = "This link has expired, or is not complete. Ask the clinic for a new one."
-        raise Problem(401, ErrorCode.LINK_EXPIRED, detail, {"WWW-Authenticate": "Bearer"})
+        raise Stranger(401, ErrorCode.LINK_EXPIRED, detail, "link_expired")
     limit_rate(request, caller)
     return caller
 

@@ -17,15 +17,18 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from mandiscan.backend.store import Store
+from mandiscan.clinics.refusals import Refusals
 from mandiscan.runtime.settings import Settings
 from mandiscan.schemas.results.findings import NOTICE
 from mandiscan.upgrade import upgrade_stored_data
-from mandiscan_api import problems
+from mandiscan_api import problems, refused_requests
 from mandiscan_api.connections import HEAD_S, KEEP_ALIVE_S, BoundedConnection, most_connections
+from mandiscan_api.credentials import provider_of
 from mandiscan_api.envelope import Envelope
 from mandiscan_api.routes import (
     accounts,
     analyses,
+    audit,
     cases,
     clinic,
     destinations,
@@ -41,6 +44,7 @@ from mandiscan_api.routes import (
     reports,
     reviews,
     samples,
+    sign_in,
     sortings,
     stow,
     units,
@@ -50,6 +54,7 @@ from mandiscan_api.waiting import Events
 OPEN_ROUTERS: list[APIRouter] = [
     health.router,
     page.router,
+    sign_in.router,
 ]
 ROUTERS: list[APIRouter] = [
     analyses.router,
@@ -65,6 +70,7 @@ ROUTERS: list[APIRouter] = [
     intake.router,
     destinations.router,
     accounts.router,
+    audit.router,
     metrics.router,
     clinic.router,
     outcomes.router,
@@ -97,6 +103,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     relay = asyncio.create_task(app.state.events.relay(app.state.store.settings))
     yield
     relay.cancel()
+    app.state.refusals.write()
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -111,6 +118,8 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = Store(settings)
+    app.state.provider = provider_of(settings)
+    app.state.refusals = Refusals(app.state.store)
     app.state.upgraded = threading.Event()
     app.state.events = Events()
     app.state.paid_until = {}
@@ -122,7 +131,7 @@ def create_app(settings: Settings) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router, responses=problems.documented(400, 401, 403, 413, 422, 429, 503))
     app.mount("/static", page.static_files)
-    problems.install(app)
+    problems.install(app, refused_requests.note)
     app.add_middleware(Envelope)
     if settings.cors_origins:
         app.add_middleware(
@@ -150,6 +159,7 @@ def run(settings: Settings, listener: socket.socket) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=[str(network) for network in settings.trusted_proxies],
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )

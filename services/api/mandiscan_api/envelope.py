@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mandiscan.clinics import audit
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import MB
 from mandiscan.schemas.codes import ErrorCode
@@ -16,6 +17,7 @@ from mandiscan_api import access
 from mandiscan_api.bodies import stalled
 from mandiscan_api.connections import HEAD_S
 from mandiscan_api.problems import Problem, as_problem
+from mandiscan_api.refused_requests import address_of
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Envelope:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         state = scope.setdefault("state", {})
+        audit.ADDRESS.set(address_of(Request(scope)))
         started, status = time.perf_counter(), None
 
         async def with_headers(message: Message) -> None:

@@ -1,7 +1,7 @@
 """Every error as an RFC 9457 problem document with a stable `code`."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -25,7 +25,7 @@ RETRY_AFTER_S = 5
 MAX_FAULTS_NAMED = 10
 MEANINGS = {
     400: "The body is malformed or was cut short.",
-    401: "The key is missing, unknown or revoked.",
+    401: "The key or token is missing, unknown, expired or revoked.",
     403: "The key's role does not allow this.",
     404: "There is no such thing, or this key may not see it.",
     408: "The upload stalled.",
@@ -124,9 +124,11 @@ def as_problem(error: Exception) -> Problem:
             return Problem(503, ErrorCode.REDIS_UNAVAILABLE, "The server cannot reach its database.", retry)
 
 
-def install(app: FastAPI) -> None:
+def install(app: FastAPI, note_refusal: Callable[[Request, Problem], None]) -> None:
     async def handle(request: Request, error: Exception) -> JSONResponse:
-        response = as_problem(error).response()
+        problem = as_problem(error)
+        note_refusal(request, problem)
+        response = problem.response()
         # Starlette names the methods of the first route on the path; RFC 9110 wants those of all.
         path = getattr(request.scope.get("route"), "path", None)
         if response.status_code == 405 and (methods := app.openapi()["paths"].get(path)):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import get_args
 
@@ -33,12 +34,14 @@ def command() -> None:
     help=keys.Key.model_fields["role"].description,
 )
 @click.option("--name", default="", help="Who or what will use the key.")
+@click.option("--days", type=click.IntRange(1, 36_500), help="How long the key works.  [default: for ever]")
 @data_dir_option
-def create(clinic: str, role: Role, name: str, data_dir: Path | None) -> None:
+def create(clinic: str, role: Role, name: str, days: int | None, data_dir: Path | None) -> None:
     """Print a new key. It cannot be shown again."""
+    expires_at = datetime.now(UTC) + timedelta(days=days) if days else None
     with existing(load_settings(data_dir=data_dir)) as store:
         try:
-            secret, key = keys.create(store, clinic, role, name)
+            secret, key = keys.create(store, clinic, role, name, expires_at)
         except ValidationError:
             raise click.UsageError(
                 "A clinic's name has up to 64 letters (A to Z), digits, dots, dashes and underscores; "
@@ -59,10 +62,10 @@ def list_keys(as_json: bool, data_dir: Path | None) -> None:
     if as_json:
         click.echo(json.dumps([key.model_dump(mode="json") for key in found]))
         return
-    click.echo(f"{'ID':14}{'CLINIC':20} {'ROLE':8}{'CREATED':12}NAME")
+    click.echo(f"{'ID':14}{'CLINIC':20} {'ROLE':8}{'CREATED':12}{'EXPIRES':12}NAME")
     for key in found:
-        created = f"{key.created_at:%Y-%m-%d}" if key.created_at else ""
-        click.echo(f"{key.id:14}{key.clinic:20} {key.role:8}{created:12}{key.name}")
+        created, expires = (f"{time:%Y-%m-%d}" if time else "" for time in (key.created_at, key.expires_at))
+        click.echo(f"{key.id:14}{key.clinic:20} {key.role:8}{created:12}{expires:12}{key.name}")
 
 
 @command.command()
@@ -71,7 +74,7 @@ def list_keys(as_json: bool, data_dir: Path | None) -> None:
 def revoke(id: str, data_dir: Path | None) -> None:
     """Withdraw a key at once. ID is the id that `list` shows, or the key itself."""
     with existing(load_settings(data_dir=data_dir)) as store:
-        key = keys.find(store, id) or keys.authenticate(store, id)
+        key = keys.find(store, id) or keys.of_secret(store, id)
         if key is None:
             raise click.ClickException("There is no such key.")
         if not keys.revoke(store, key.id):

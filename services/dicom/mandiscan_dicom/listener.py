@@ -18,6 +18,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from mandiscan.backend.store import Store
+from mandiscan.clinics.refusals import Refusals, Refused
 from mandiscan.network.addresses import plain_address
 from mandiscan.network.pdus import MAX_PDU_BYTES, bound_pdus
 from mandiscan.runtime.logs import fields
@@ -84,6 +85,7 @@ class _Server(ThreadedAssociationServer):
 
     def __init__(self, *arguments: Any, store: Store, **options: Any) -> None:
         self._store, self._settings = store, store.settings
+        self._refusals = Refusals(store)
         self._tls = _tls_context(store.settings)
         self._lock = threading.Lock()
         # Oldest first, each with its deadline and a copy of its socket, which TLS does not take over.
@@ -97,6 +99,7 @@ class _Server(ThreadedAssociationServer):
     def verify_request(self, request: Any, client_address: Any) -> bool:
         if not _callers_at(self._settings, client_address[0]):
             _log_stranger(client_address[0])
+            self._refused("unknown_address", client_address[0])
             return False
         deadline = time.monotonic() + min(HANDSHAKE_S, self._settings.upload_idle_s)
         with self._lock:
@@ -137,10 +140,15 @@ class _Server(ThreadedAssociationServer):
             _prefer_lossless(peer.primitive)
             Receiver(self._store, caller).serve(association)
             return
+        if not caller:
+            self._refused("unknown_ae_title", peer.address, title)
         reason = "too many DICOM associations" if caller else "unknown DICOM caller"
         log.warning(reason, extra=fields(ae_title=title, address=peer.address))
         association.acse.send_reject(*(LIMIT_EXCEEDED if caller else UNKNOWN_CALLER))
         association.kill()
+
+    def _refused(self, reason: str, address: str, title: str = "") -> None:
+        self._refusals.note(Refused(reason, "DICOM", str(plain_address(address)), subject=title))
 
     def _take_place(self, association: Association, clinic: str) -> bool:
         with self._lock:

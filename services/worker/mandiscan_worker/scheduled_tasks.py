@@ -7,6 +7,7 @@ from functools import partial
 from mandiscan.backend import refcounts
 from mandiscan.backend.store import Store
 from mandiscan.cases import attempts, retention
+from mandiscan.clinics import audit
 from mandiscan.jobs import queues
 from mandiscan.pacs import deliveries, series
 from mandiscan.pacs.hooks import on_change
@@ -30,5 +31,6 @@ SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "delivery": ScheduledTask(delivering.deliver, threads=128, lane_threads=deliveries.at_once),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
     "expire": ScheduledTask(retention.expire_images, standing=("images",)),
+    "audit": ScheduledTask(audit.trim, standing=("trails",)),
     "scrub": ScheduledTask(retention.scrub, standing=("redis",)),
 }

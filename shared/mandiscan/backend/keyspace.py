@@ -9,11 +9,15 @@ EVENTS_CHANNEL = "events"  # the id of each analysis that ends or is deleted, an
 
 # The whole service
 API_KEYS = "keys"
+DIRECTORY = "directory"
 FOLDER_BYTES = "folder-bytes"
 USED_BYTES = "stored-bytes"
 IMAGES_KEPT = "kept"  # ended analyses whose images are kept, by the time they ended
 UNSCRUBBED = "unscrubbed"  # the number of deletions that the append-only file still shows
 OUTCOME_COUNTS = "metrics:outcomes"
+VERDICT_COUNTS = "metrics:verdicts"
+DELIVERY_COUNTS = "metrics:deliveries"
+REFUSAL_COUNTS = "metrics:refusals"
 STAGE_TIMES = "metrics:stages"
 WORKERS = "workers"
 VERSIONS = "versions"  # how far the migrations and the indexes have got
@@ -76,6 +80,22 @@ def folder_being_written(folder: str) -> str:
 
 def audit(clinic: str) -> str:
     return f"audit:{clinic}"
+
+
+def audit_of_strangers(clinic: str) -> str:
+    return f"audit:{clinic}:strangers"
+
+
+def session(digest: str) -> str:
+    return f"session:{digest}"
+
+
+def probe(key: str) -> str:
+    return f"probe:{key}"
+
+
+def latest_skipped(clinic: str) -> str:
+    return f"latest-skipped:{clinic}"
 
 
 def link(digest: str) -> str:

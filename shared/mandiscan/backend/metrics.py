@@ -12,6 +12,16 @@ def count_outcome(tx: Transaction, kind: str, outcome: str) -> None:
     tx.write.hincrby(keyspace.OUTCOME_COUNTS, f"{kind} {outcome}")
 
 
+def count_verdict(tx: Transaction, kind: str, label: str) -> None:
+    tx.write.hincrby(keyspace.VERDICT_COUNTS, f"{kind} {label}")
+
+
+def count_delivery(tx: Transaction, clinic: str, destination: str, *, failed: bool) -> None:
+    tx.write.hincrby(
+        keyspace.DELIVERY_COUNTS, f"{clinic} {destination} {'failed' if failed else 'delivered'}"
+    )
+
+
 def observe(tx: Transaction, kind: str, stage: str, seconds: float) -> None:
     tx.write.hincrby(
         keyspace.STAGE_TIMES, f"{kind} {stage} {next(edge for edge in BUCKETS_S if seconds <= edge)}"

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.clinics import audit
+from mandiscan.clinics import audit, directory
 from mandiscan.clinics.preferences import DEFAULT_CLINIC
 from mandiscan.clinics.principals import Principal, Role
 
@@ -20,6 +20,10 @@ ID_LENGTH = 12
 
 class Key(Principal):
     kind: Literal["key"] = "key"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
 
 
 class StoredKey(BaseModel):
@@ -45,24 +49,49 @@ def _stored(store: Store, id: str) -> list[StoredKey]:
     return [StoredKey.model_validate_json(found)] if found else []
 
 
-def create(store: Store, clinic: str, role: Role, name: str = "") -> tuple[str, Key]:
+def create(
+    store: Store,
+    clinic: str,
+    role: Role,
+    name: str = "",
+    expires_at: datetime | None = None,
+    by: str = "operator",
+) -> tuple[str, Key]:
     """Returns the secret, which cannot be recovered later."""
     secret = f"msk_{secrets.token_hex(24)}"
     digest = _sha256(secret)
-    key = Key(id=digest[:ID_LENGTH], clinic=clinic, role=role, name=name, created_at=datetime.now(UTC))
+    key = Key(
+        id=digest[:ID_LENGTH],
+        clinic=clinic,
+        role=role,
+        name=name,
+        created_at=datetime.now(UTC),
+        expires_at=expires_at,
+    )
 
     def body(tx: Transaction) -> None:
         tx.write.hset(keyspace.API_KEYS, key.id, StoredKey(sha256=digest, key=key).model_dump_json())
-        audit.add(tx, clinic, "operator", "created key", key.id)
+        audit.add(tx, clinic, by, "created key", key.id)
 
     transact(store, body)
     return secret, key
 
 
-def authenticate(store: Store, secret: str) -> Key | None:
+def of_secret(store: Store, secret: str) -> Key | None:
+    """Also one that has expired."""
     digest = _sha256(secret)
     candidates = _from_environment(store) + _stored(store, digest[:ID_LENGTH])
     return next((known.key for known in candidates if hmac.compare_digest(known.sha256, digest)), None)
+
+
+def authenticate(store: Store, secret: str) -> Key | None:
+    key = of_secret(store, secret)
+    return None if key and key.has_expired else key
+
+
+def former(store: Store, secret: str) -> Principal | None:
+    """The expired or revoked key that a refused secret was. It gives no rights."""
+    return of_secret(store, secret) or directory.revoked_key(store, _sha256(secret)[:ID_LENGTH])
 
 
 def find(store: Store, id: str) -> Key | None:
@@ -75,12 +104,18 @@ def every_key(store: Store) -> list[Key]:
     return [known.key for known in _from_environment(store) + stored]
 
 
-def revoke(store: Store, id: str) -> bool:
+def every_principal(store: Store) -> list[Principal]:
+    """Of every clinic, past and present, but for DICOM callers."""
+    return [*directory.everyone(store), *every_key(store)]
+
+
+def revoke(store: Store, id: str, by: str = "operator") -> bool:
     def body(tx: Transaction) -> bool:
         tx.watch(keyspace.API_KEYS)
         for known in _stored(store, id):
             tx.write.hdel(keyspace.API_KEYS, id)
-            audit.add(tx, known.key.clinic, "operator", "revoked key", id)
+            directory.remember(tx, known.key)
+            audit.add(tx, known.key.clinic, by, "revoked key", id)
             return True
         return False
 

@@ -43,4 +43,7 @@ def maker(store: Store, id: str, token: str) -> Principal | None:
     if not (stored := store.redis.get(_redis_key(id, token))):
         return None
     link = StoredLink.model_validate_json(stored)
-    return keys.find(store, link.key_id) if link.key_id else link.person
+    if not link.key_id:
+        return link.person
+    key = keys.find(store, link.key_id)
+    return None if key and key.has_expired else key

@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from mandiscan.runtime.settings import ClinicName, DicomCaller
+from mandiscan.schemas.access import Role
 
-Role = Literal["submit", "read", "staff", "admin"]
+__all__ = ["Principal", "Role", "of_dicom_caller"]
 
 
 class Principal(BaseModel):
@@ -20,6 +21,7 @@ class Principal(BaseModel):
     )
     name: str = Field("", max_length=100)
     created_at: datetime | None = None
+    expires_at: datetime | None = Field(None, description="When the key, session or token stops working.")
 
     @property
     def only_sender(self) -> str | None:

@@ -4,10 +4,24 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from mandiscan.schemas.access import Role
 
 MB = 1024 * 1024
 # sun_path holds 104 bytes on macOS and 108 on Linux.
@@ -19,6 +33,25 @@ PLACEHOLDER_KEYS = {"changeme", "change-me", "changethis", "password", "your-key
 AeTitle = Annotated[str, Field(pattern=r"^[!-\[\]-~]([ -\[\]-~]{0,14}[!-\[\]-~])?$")]
 ClinicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 DEFAULT_CLINIC = "default"
+
+
+def _is_secure(url: str) -> str:
+    parsed = HttpUrl(url)
+    if parsed.scheme != "https" and parsed.host not in ("localhost", "127.0.0.1", "[::1]"):
+        raise ValueError("must begin with https://")
+    return url
+
+
+# Kept as it was written, since an issuer is compared letter by letter.
+SecureUrl = Annotated[str, AfterValidator(_is_secure)]
+
+
+class RoleRule(BaseModel):
+    """The role of people whose roles claim holds this value. With no clinic, it is in their own."""
+
+    value: str
+    role: Role
+    clinic: ClinicName | None = None
 
 
 class DicomCaller(BaseModel):
@@ -51,12 +84,28 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
     cors_origins: Annotated[list[str], NoDecode] = []
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode] = []
     requests_per_s: PositiveFloat = 500
     max_upload_mb: PositiveInt = 4096
     max_files: PositiveInt = 10_000
     max_queue: PositiveInt = 10_000
     min_free_mb: int = Field(256, ge=0)
     upload_idle_s: PositiveFloat = 60
+
+    public_url: SecureUrl | None = None
+    oidc_issuer: SecureUrl | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_name: str = "your staff account"
+    oidc_scopes: str = "openid profile"
+    oidc_audience: str | None = None
+    oidc_roles_claim: str = "roles"
+    oidc_roles: Annotated[list[RoleRule], NoDecode] = []
+    oidc_clinic_claim: str | None = None
+    oidc_max_age_s: int = Field(0, ge=0)
+    oidc_ca: FilePath | None = None
+    oidc_proxy_url: str | None = Field(None, pattern=r"^https?://")
+    session_hours: float = Field(8, gt=0, le=24 * 7)
 
     workers: PositiveInt | None = None
     panoramic_time_limit_s: PositiveInt = 60
@@ -65,6 +114,7 @@ class Settings(BaseSettings):
     lease_s: float = Field(8, ge=2)
 
     retention_days: PositiveFloat | None = None
+    audit_retention_days: PositiveFloat | None = None
     scrub_after_s: PositiveFloat = 300
 
     dicom_port: int | None = Field(None, ge=1, le=65535)
@@ -94,7 +144,7 @@ class Settings(BaseSettings):
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
 
-    @field_validator("cors_origins", mode="before")
+    @field_validator("cors_origins", "trusted_proxies", mode="before")
     @classmethod
     def _split_origins(cls, origins: Any) -> Any:
         if not isinstance(origins, str):
@@ -127,6 +177,26 @@ class Settings(BaseSettings):
             network, port = with_port.groups() if with_port else (place, None)
             parsed.append({"network": network.strip("[]"), "port": port, "clinic": clinic if named else None})
         return parsed
+
+    @field_validator("oidc_roles", mode="before")
+    @classmethod
+    def _split_roles(cls, rules: Any) -> Any:
+        """VALUE=ROLE[@CLINIC], with commas between. A value may be an LDAP name, with commas of its own."""
+        if not isinstance(rules, str):
+            return rules
+        rule = rf"\s*(\S.*?)\s*=\s*({'|'.join(get_args(Role))})(?:@([^,\s]+))?\s*(?:,|$)"
+        if re.sub(rule, "", rules).strip():
+            raise ValueError("must be like dentists=staff,it=admin@north")
+        found = re.findall(rule, rules)
+        return [{"value": value, "role": role, "clinic": clinic or None} for value, role, clinic in found]
+
+    @model_validator(mode="after")
+    def _sign_in_is_whole(self) -> Self:
+        needed = ("oidc_client_id", "oidc_roles", "public_url")
+        if self.oidc_issuer and (lacking := [name for name in needed if not getattr(self, name)]):
+            names = ", ".join(f"MANDISCAN_{name.upper()}" for name in lacking)
+            raise ValueError(f"MANDISCAN_OIDC_ISSUER also needs {names}")
+        return self
 
     @property
     def redis_socket(self) -> Path:

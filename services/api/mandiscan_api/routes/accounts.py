@@ -1,21 +1,21 @@
-"""The caller, and the clinic's audit trail."""
+"""The caller, and the clinic's keys."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials
 
-from mandiscan.clinics import audit
-from mandiscan.clinics.audit import AuditLine
+from mandiscan.clinics import keys, sessions
 from mandiscan.clinics.principals import Principal
-from mandiscan_api.access import Admin, Caller, StoreDep
+from mandiscan.schemas.access import ClinicKey, KeyRequest, Keys, NewKey
+from mandiscan.schemas.codes import ErrorCode
+from mandiscan_api.access import Admin, Caller, StoreDep, bearer, secret_of
+from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1", tags=["Access"])
 
-
-class AuditPage(BaseModel):
-    items: list[AuditLine]
-    next: str | None = Field(description="Send as `cursor` for the next page. Null on the last.")
+MAX_KEYS = 500
 
 
 @router.get("/me")
@@ -24,13 +24,47 @@ async def get_own_key(caller: Caller) -> Principal:
     return caller
 
 
-@router.get("/audit")
-def get_audit_trail(
-    caller: Admin,
+@router.post("/sign-out", status_code=204)
+def sign_out(
+    request: Request,
+    _: Caller,
     store: StoreDep,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^[1-9][0-9]{0,15}-[0-9]{1,15}$")] = None,
-) -> AuditPage:
-    """Who sent, read or deleted what, newest first. A read that is repeated within a minute has one line."""
-    lines = audit.lines(store, caller.clinic, limit + 1, cursor)
-    return AuditPage(items=lines[:limit], next=lines[limit - 1].id if len(lines) > limit else None)
+    token: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)],
+) -> None:
+    """End the caller's session at once. A key or a provider's token is not changed."""
+    sessions.end(store, secret_of(request, token) or "")
+
+
+@router.get("/keys")
+def list_keys(caller: Admin, store: StoreDep) -> Keys:
+    """The clinic's keys, oldest first. An expired one is listed until it is revoked."""
+    return Keys(
+        items=[ClinicKey(**dict(key)) for key in keys.every_key(store) if key.clinic == caller.clinic]
+    )
+
+
+@router.post("/keys", status_code=201, responses=documented(409))
+def create_key(caller: Admin, store: StoreDep, wanted: KeyRequest) -> NewKey:
+    """Make a key for the clinic. Only this answer shows its secret."""
+    if wanted.expires_at and wanted.expires_at <= datetime.now(UTC):
+        raise Problem(422, ErrorCode.INVALID_REQUEST, "expires_at: This time has passed.")
+    if len(list_keys(caller, store).items) >= MAX_KEYS:
+        raise Problem(
+            409, ErrorCode.TOO_MANY_KEYS, f"A clinic can make at most {MAX_KEYS} keys. Revoke some."
+        )
+    secret, key = keys.create(store, caller.clinic, wanted.role, wanted.name, wanted.expires_at, caller.id)
+    return NewKey(**dict(key), secret=secret)
+
+
+@router.delete("/keys/{key_id}", status_code=204, responses=documented(404, 409))
+def revoke_key(caller: Admin, store: StoreDep, key_id: str) -> None:
+    """Withdraw a key, and its links, at once."""
+    key = keys.find(store, key_id)
+    if not key or key.clinic != caller.clinic:
+        raise Problem(404, ErrorCode.NO_SUCH_KEY, "The clinic has no key with this id.")
+    if key.id == caller.id:
+        raise Problem(
+            409, ErrorCode.KEY_IN_USE, "A key cannot revoke itself. Sign in with another one first."
+        )
+    if not keys.revoke(store, key.id, caller.id):
+        raise Problem(409, ErrorCode.KEY_IN_USE, "Only the operator can change MANDISCAN_API_KEY.")

@@ -1,0 +1,1 @@
+"""Sign-in with OpenID Connect: the provider, and what its claims allow."""
