@@ -1,22 +1,14 @@
 // The public API. Addresses are relative, so the page also works behind a proxy that adds a prefix.
 
+import { h } from "./dom.js";
+import { inPageWords } from "./wording.js";
+
 /** What went wrong, in words that say what to do. */
 export class Problem extends Error {
-  constructor(status, { code, detail } = {}) {
-    super(detail ? inPageWords(code, detail) : fallback(status));
-    Object.assign(this, { status, code });
+  constructor(status, { code, detail, current_id: currentId } = {}) {
+    super(detail ? inPageWords({ code, detail }) : fallback(status));
+    Object.assign(this, { status, code, currentId });
   }
-}
-
-// The few messages that the service words for programmers.
-function inPageWords(code, detail) {
-  if (code === "unauthorized") return "Your key is no longer accepted. Sign out, and sign in with a new one.";
-  if (code === "not_found") return `${detail} It may have been deleted, or belong to another clinic.`;
-  if (!["invalid_request", "invalid_options"].includes(code)) return detail;
-  return detail.replaceAll(
-    /(?:body\.|query\.)?(\w+): /g,
-    (_, name) => `Check “${name.replaceAll("_", " ")}”. `,
-  );
 }
 
 // For answers that are not the service's own problem documents: a proxy's, or none at all.
@@ -30,17 +22,22 @@ function fallback(status) {
 const CUT_OFF =
   "The upload was cut off. Check the network and try again; if it lasts, the server may be full or the upload too large.";
 
+// Pictures that were asked for before their study was opened, by path. They outlive the view that asked.
+const ahead = new Map();
+const MOST_AHEAD = 4;
+
 /** A client for a clinic's `key`, or for the one analysis that a link's `token` opens. */
 export function connect({ key, token }, signal) {
   const authorization = key ? { Authorization: `Bearer ${key}` } : {};
 
-  async function send(method, path, { query, body } = {}) {
+  async function send(method, path, { query, body, lasting } = {}) {
+    const isJson = body && !(body instanceof Blob);
     const stated = Object.entries({ ...query, token }).filter(([, value]) => value);
     const response = await fetch(`v1/${path}?${new URLSearchParams(stated)}`, {
       method,
-      signal,
-      headers: { ...authorization, ...(body && { "Content-Type": "application/json" }) },
-      body: body && JSON.stringify(body),
+      signal: lasting ? null : signal,
+      headers: { ...authorization, ...(isJson && { "Content-Type": "application/json" }) },
+      body: isJson ? JSON.stringify(body) : body,
     }).catch((error) => {
       throw signal?.aborted ? error : new Problem(0);
     });
@@ -71,17 +68,43 @@ export function connect({ key, token }, signal) {
   }
 
   const json = async (...request) => (await send(...request)).json();
+  const blob = async (path, how) => (await send("GET", path, how)).blob();
+
+  function addressOf(content) {
+    signal.throwIfAborted();
+    const url = URL.createObjectURL(content);
+    signal.addEventListener("abort", () => URL.revokeObjectURL(url));
+    return url;
+  }
 
   return {
     get: (path, query) => json("GET", path, { query }),
     post: (path, body, query) => json("POST", path, { body, query }),
+    put: (path, body) => json("PUT", path, { body }),
     remove: (path) => send("DELETE", path),
 
     /** An address for one of an analysis's files, good until the view is left. */
     async fileUrl(id, name) {
-      const url = URL.createObjectURL(await (await send("GET", `analyses/${id}/${name}`)).blob());
-      signal.addEventListener("abort", () => URL.revokeObjectURL(url));
-      return url;
+      const path = `analyses/${id}/${name}`;
+      const early = ahead.get(path);
+      ahead.delete(path);
+      return addressOf((await early) ?? (await blob(path)));
+    },
+
+    /** Start on a file that `fileUrl` will soon be asked for. If this fails, that asks again. */
+    prefetch(id, name) {
+      const path = `analyses/${id}/${name}`;
+      if (!ahead.has(path))
+        ahead.set(
+          path,
+          blob(path, { lasting: true }).catch(() => null),
+        );
+      if (ahead.size > MOST_AHEAD) ahead.delete(ahead.keys().next().value);
+    },
+
+    /** Save an answer as a file. */
+    async download(path, name, query) {
+      h("a", { href: addressOf(await blob(path, { query })), download: name }).click();
     },
 
     /** Which files belong together, from [first bytes, path] of each. */

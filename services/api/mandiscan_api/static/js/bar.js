@@ -3,7 +3,7 @@
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { joined } from "./format.js";
-import { ROLES } from "./roles.js";
+import { may, ROLES } from "./roles.js";
 
 export const brand = () =>
   h(
@@ -20,8 +20,12 @@ export function topBar(me, section, signOut) {
     h(
       "nav",
       link("studies", "#", "Studies"),
+      may(me, "readAll") && [
+        link("worklist", "#worklist", "Worklist"),
+        link("figures", "#figures", "Figures"),
+      ],
       link("units", "#units", "Units"),
-      h("a", { href: "docs" }, "API"),
+      h("a.roomy-only", { href: "docs" }, "API"),
     ),
     h(
       "div.row.end",

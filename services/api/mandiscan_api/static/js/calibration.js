@@ -1,10 +1,9 @@
 // Entering a scale, for one study or for a unit, and saving it.
 
-import { decimal, field, toast } from "./controls.js";
+import { decimal, field, note, segments, toast } from "./controls.js";
 import { ask } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { count, joined } from "./format.js";
-import { icon } from "./icons.js";
 import { may } from "./roles.js";
 
 const WAYS = {
@@ -33,27 +32,27 @@ const WAYS = {
 export function calibrationFields(known = {}, mayStateSize = true) {
   const first = known.mm_per_px ? "calibrated" : "sheet";
   const fields = h("div.fields", WAYS[first].fields(known, mayStateSize));
-  const choices = Object.entries(WAYS).map(([value, way]) => {
-    const onchange = () => fill(fields, way.fields(known, mayStateSize));
-    return h(
-      "label",
-      h("input", { type: "radio", name: "way", value, checked: value === first, onchange }),
-      way.label,
-    );
-  });
-  return [h("div.segments", { role: "radiogroup", "aria-label": "How the scale is known" }, choices), fields];
+  const labels = Object.fromEntries(Object.entries(WAYS).map(([way, { label }]) => [way, label]));
+  const onChange = (way) => fill(fields, WAYS[way].fields(known, mayStateSize));
+  return [segments("way", "How the scale is known", labels, first, onChange), fields];
 }
 
 // The service checks a scale against the jaw, but a slipped decimal point need not cost an analysis.
 const COARSEST_MM = 0.45;
 
 /** The scale in a submitted form. What was not entered is null, which clears an earlier value. */
-export function calibration({ mm_per_px = null, pixel_spacing_mm = null, magnification = null }, mayStateSize) {
+export function calibration(
+  { mm_per_px = null, pixel_spacing_mm = null, magnification = null },
+  mayStateSize,
+) {
   const size = mm_per_px ?? pixel_spacing_mm;
   if (!size && !magnification) throw new Error("Enter the pixel size or the magnification.");
-  if (!size && !mayStateSize) throw new Error("Enter the pixel size too: this unit's images do not state it.");
+  if (!size && !mayStateSize)
+    throw new Error("Enter the pixel size too: this unit's images do not state it.");
   if (size?.replace(",", ".") > COARSEST_MM)
-    throw new Error(`No panoramic has pixels of ${size} mm. Most have about 0.1 mm: check the decimal point.`);
+    throw new Error(
+      `No panoramic has pixels of ${size} mm. Most have about 0.1 mm: check the decimal point.`,
+    );
   return { mm_per_px, pixel_spacing_mm, magnification };
 }
 
@@ -83,7 +82,8 @@ export async function saveUnit({ api, me }, unit, scale, { editing = false } = {
   const old = others.find((other) => textOf(scopeOf(other)) === textOf(scope));
   if (old) {
     const question = `${old.name} has ${describeCalibration(old)}. Replace that with ${describeCalibration(scale)}?`;
-    if (!(await ask({ title: "Replace the saved scale?", content: h("p", question), action: "Replace" }))) return;
+    if (!(await ask({ title: "Replace the saved scale?", content: h("p", question), action: "Replace" })))
+      return;
   }
   const saved = await api.post("units", { ...scope, ...scale });
   toast("Scale saved under Units");
@@ -100,13 +100,14 @@ export const settle = (api, { id, name, waiting, warning }) =>
         h("strong", name),
         ": results that are inconclusive with an estimated scale, or used an older saved one, are analysed again. The earlier results are kept.",
       ),
-      warning && h("div.note.unsure", icon("alert"), h("p", warning)),
+      warning && note("unsure", "alert", warning),
     ],
     action: "Settle",
     async onSubmit() {
       const { queued, expired, left } = await api.post(`units/${id}/reanalyses`);
       toast(`Analysing ${count(queued.length, "result")} again`);
-      if (expired) toast(`The images of ${count(expired, "result")} have been erased. Upload them again.`, "alert");
+      if (expired)
+        toast(`The images of ${count(expired, "result")} have been erased. Upload them again.`, "alert");
       if (left) toast(`Settle again for the other ${left}.`, "alert");
     },
   });

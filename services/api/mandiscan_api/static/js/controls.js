@@ -60,6 +60,40 @@ export const select = (name, choices, chosen) =>
 export const values = (form) =>
   Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim() || null]));
 
+/** A radio button, with what choosing it means. */
+export const choice = (attributes, name, meaning) =>
+  h(
+    "label.check",
+    h("input", { type: "radio", ...attributes }),
+    h("span", h("strong", name), h("br"), h("span.muted", meaning)),
+  );
+
+/** A choice of one of `choices`, which maps values to labels. */
+export const segments = (name, label, choices, chosen, onChange) =>
+  h(
+    "div.segments",
+    { role: "radiogroup", "aria-label": label },
+    Object.entries(choices).map(([value, text]) =>
+      h(
+        "label",
+        h("input", {
+          type: "radio",
+          name,
+          value,
+          checked: value === chosen,
+          onchange: () => onChange(value),
+        }),
+        text,
+      ),
+    ),
+  );
+
+export const note = (tone, glyph, text, ...actions) =>
+  h(`div.note.${tone}`, icon(glyph), h("p", text), actions);
+
+export const empty = (glyph, title, advice) =>
+  h("div.empty", icon(glyph), h("strong", title), h("p", advice));
+
 export const problem = (text, ...actions) =>
   h("div.note.problem", { role: "alert" }, icon("alert"), h("p", text), actions);
 

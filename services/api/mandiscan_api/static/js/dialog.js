@@ -3,8 +3,11 @@
 import { button, problem, values } from "./controls.js";
 import { fill, h } from "./dom.js";
 
-/** Resolves with true once `onSubmit` has succeeded, and false if the user cancels. A failure stays in the form. */
-export function ask({ title, content, action, look = "primary", onSubmit = () => {} }) {
+/**
+ * Resolves with true once `onSubmit` has succeeded, and false if the user cancels. A failure stays in the form.
+ * A dangerous one starts on the button that cancels, so that a hasty Enter does no harm.
+ */
+export function ask({ title, content, action, cancel = "Cancel", look = "primary", onSubmit = () => {} }) {
   const message = h("div");
   const submit = h(`button.button.${look}`, action);
 
@@ -22,13 +25,14 @@ export function ask({ title, content, action, look = "primary", onSubmit = () =>
 
   const footer = h(
     "footer",
-    button("Cancel", () => dialog.close()),
+    button(cancel, () => dialog.close()),
     submit,
   );
   const form = h("form", { onsubmit, autocomplete: "off" }, h("h2", title), content, message, footer);
   const dialog = h("dialog", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();
+  if (document.activeElement === footer.firstChild && look !== "danger") submit.focus();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();

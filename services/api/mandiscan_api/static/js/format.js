@@ -2,14 +2,24 @@
 
 export const mm = (value, digits = 2) => `${value.toFixed(digits)} mm`;
 export const interval = ([low, high]) => `${low.toFixed(2)} to ${mm(high)}`;
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+export const percent = (share) => `${Math.round(share * 100)}%`;
+// With its sign, and never rounded: -2.46 is not osteoporosis.
+export const tScore = (value) => `${value < 0 ? "−" : value > 0 ? "+" : ""}${Math.abs(value)}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 // The month is a word, since 03/04 is March in one clinic and April in the next.
 export const day = (date) => new Date(`${date}T00:00`).toLocaleDateString([], { dateStyle: "medium" });
+export const month = (name, style = { month: "long", year: "numeric" }) =>
+  new Date(`${name}-01T00:00`).toLocaleDateString([], style);
 export const moment = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+/** A study with no date of its own has the day that it arrived. */
+export const studyDate = ({ study, created_at }) => new Date(study.date ? `${study.date}T00:00` : created_at);
+export const studyDay = (analysis) => studyDate(analysis).toLocaleDateString([], { dateStyle: "medium" });
 
 /** DICOM's Family^Given^Middle, in each of the scripts that it separates with "=". */
 export function personName(name) {
@@ -35,5 +45,6 @@ export const SOURCES = {
   rest: "Uploaded",
   stow: "From the PACS",
   cstore: "From the PACS",
+  archive: "From the archive",
   rerun: "Analysed again",
 };

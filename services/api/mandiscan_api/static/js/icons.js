@@ -18,6 +18,7 @@ const PATHS = {
   forward: "M9 5l7 7l-7 7",
   history: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
   info: `${CIRCLE}M12 11v5.5M12 7.7v.1`,
+  keyboard: "M3 6h18v12H3zM7 10v.1M10.3 10v.1M13.7 10v.1M17 10v.1M8 14.3h8",
   level: `${CIRCLE}M8 12h8`,
   link: "M10 14a4 4 0 0 0 5.7 0l3.5-3.5a4 4 0 0 0-5.7-5.7L12.3 6M14 10a4 4 0 0 0-5.7 0l-3.5 3.5a4 4 0 0 0 5.7 5.7l1.2-1.2",
   minus: "M5 12h14",

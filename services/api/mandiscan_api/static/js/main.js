@@ -8,19 +8,31 @@ import { fill, h } from "./dom.js";
 import { forgetKey, savedKey, saveKey } from "./session.js";
 import { takeDrops } from "./upload/drop-zone.js";
 import { forgetUploads } from "./upload/notes.js";
+import { figures } from "./views/figures.js";
 import { signIn } from "./views/sign-in.js";
 import { studies } from "./views/studies.js";
 import { study } from "./views/study.js";
 import { units } from "./views/units.js";
+import { worklist } from "./views/worklist.js";
 
+const VIEWS = { worklist, figures, units, studies };
 const [bar, view] = ["bar", "view"].map((id) => document.getElementById(id));
 const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
 let leaving = new AbortController();
 
-function signOut() {
+function leave() {
   forgetUploads();
   forgetKey();
   location.replace(location.pathname); // a fresh page keeps nothing of the last user's
+}
+
+// Each tab keeps its own key, so each must be told. A tab that shows a link has none.
+const tabs = new BroadcastChannel("mandiscan.sign-out");
+tabs.onmessage = () => (bar.querySelector("nav") ? leave() : forgetKey());
+
+function signOut() {
+  tabs.postMessage(null);
+  leave();
 }
 
 function currentPlace() {
@@ -57,7 +69,7 @@ async function route() {
     }
   }
 
-  document.querySelector("dialog")?.close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   fill(view);
   if (!key && !token) {
     fill(bar);
@@ -65,13 +77,13 @@ async function route() {
   }
   try {
     const me = key && (await api.get("me"));
-    const section = place.has("units") ? "units" : "studies";
-    fill(bar, topBar(me, section, signOut));
+    const section = Object.keys(VIEWS).find((name) => place.has(name)) ?? "studies";
+    fill(bar, topBar(me, place.has("analysis") ? null : section, signOut));
     view.focus({ preventScroll: true });
     const context = { api, me, signal, show, open, fail };
     takeDrops(context);
     if (place.has("analysis")) await study(context, encodeURIComponent(place.get("analysis")));
-    else await { units, studies }[section](context);
+    else await VIEWS[section](context);
   } catch (error) {
     fail(error);
   }

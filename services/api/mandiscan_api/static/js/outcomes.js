@@ -2,6 +2,7 @@
 // A result brings its own words, which its reports use too.
 
 import { h } from "./dom.js";
+import { day, tScore } from "./format.js";
 import { icon } from "./icons.js";
 
 const STATES = {
@@ -9,12 +10,23 @@ const STATES = {
   running: { tone: "quiet", icon: "clock", short: "Analysing" },
   failed: { tone: "quiet", icon: "cross", short: "No result" },
 };
+const REJECTED = { tone: "quiet", icon: "cross", short: "Rejected" };
 const ICONS = { refer: "alert", middle: "level", clear: "check", unsure: "question", quiet: "info" };
 
 export const outcome = ({ status, result }) =>
   result ? { ...result.wordings, icon: ICONS[result.wordings.tone] } : STATES[status];
 
+export const isRejected = ({ review }) => review?.decision === "rejected";
+export const stands = (analysis) => analysis.current && !isRejected(analysis);
+
 export function badge(analysis) {
-  const { tone, icon: name, short } = outcome(analysis);
+  const { tone, icon: name, short } = isRejected(analysis) ? REJECTED : outcome(analysis);
   return h(`span.badge.${tone}`, icon(name), short);
+}
+
+export function followUpWords({ state, overdue, due_on, t_score, other_patient }) {
+  if (other_patient) return "Follow-up to be checked";
+  if (state === "declined") return "The patient declined";
+  if (state === "examined") return t_score === null ? "Examined" : `Examined, T-score ${tScore(t_score)}`;
+  return overdue ? `Overdue since ${day(due_on)}` : `Referred, due by ${day(due_on)}`;
 }

@@ -4,6 +4,8 @@ export const ROLES = { submit: "Own uploads", read: "Read only", staff: "Staff",
 
 const MAY = {
   submit: ["submit", "staff", "admin"],
+  readAll: ["read", "staff", "admin"],
+  review: ["staff", "admin"],
   saveUnits: ["staff", "admin"],
   delete: ["admin"],
 };

@@ -62,6 +62,18 @@ export function stage(label, [width, height], image, marks) {
   const panBy = (x, y) => show([centre[0] + x * step(), centre[1] + y * step()]);
   const fit = () => show(centre, 1);
 
+  /** Pan as little as brings a point onto the screen, with room round it. */
+  function reveal(point) {
+    const reach = [element.clientWidth, element.clientHeight].map((length) => (length / 2 - 40) * step());
+    show(centre.map((value, axis) => clamp(value, point[axis] - reach[axis], point[axis] + reach[axis])));
+  }
+
+  /** Fill the stage with a box of the picture. */
+  function frame([x, y, across, down]) {
+    const wanted = Math.max(across / element.clientWidth, down / element.clientHeight);
+    show([x + across / 2, y + down / 2], (zoom * step()) / wanted);
+  }
+
   const pointers = new Map();
   const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
   element.onpointerdown = (event) => {
@@ -101,7 +113,7 @@ export function stage(label, [width, height], image, marks) {
     tool("Zoom in", () => zoomBy(ZOOM_STEP), "plus"),
     tool("Whole picture", fit, "fit"),
   );
-  return { element, zoomTools, show, fit, pointAt };
+  return { element, zoomTools, show, fit, frame, reveal, step, pointAt };
 }
 
 /** Sliders for the brightness and contrast of every picture inside `scope`. */

@@ -4,6 +4,7 @@ import { card, facts } from "../controls.js";
 import { h } from "../dom.js";
 import { count, joined } from "../format.js";
 import { icon } from "../icons.js";
+import { dismissal, dismissedCard } from "../review/regions.js";
 import { mainRows, ofRegion } from "../study/measurements.js";
 import { scanViewer } from "./viewer.js";
 
@@ -41,9 +42,13 @@ export function parts(study) {
       null,
       h(
         "ol.regions",
-        buttons.map((button) => h("li", button)),
+        buttons.map((button, at) => h("li", button, dismissal(study, at))),
       ),
     );
   const examined = card("What was examined", null, facts(mainRows(result)));
-  return { findings: regions, about: examined, pictures: viewer.then(({ element }) => element) };
+  return {
+    findings: [regions, dismissedCard(study)],
+    about: examined,
+    pictures: viewer.then(({ element }) => element),
+  };
 }

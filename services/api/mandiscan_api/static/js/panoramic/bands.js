@@ -3,7 +3,7 @@
 import { svg } from "../dom.js";
 import { interval, mm } from "../format.js";
 
-const [REFER_BELOW_MM, NORMAL_ABOVE_MM] = [3, 4];
+export const [REFER_BELOW_MM, NORMAL_ABOVE_MM] = [3, 4];
 const WIDTH = 340;
 
 export function bands({ mm: width, interval_mm: [from, to] }) {

@@ -6,19 +6,25 @@ import { mm } from "../format.js";
 const [WIDTH, BASE, TOP, MARGIN] = [400, 78, 8, 16];
 const BINS = 40;
 
+/** The widths at each end of the stretch are never clustered, so they are neither kept nor dropped. */
+function clustered({ widths_mm, kept, hac }) {
+  const ends = (kept.length - hac.total) >> 1;
+  return widths_mm.map((width, at) => [width, kept[at]]).slice(ends, ends + hac.total);
+}
+
 /** One axis for both sides, in whole half millimetres, so that they can be compared at a glance. */
 export function sharedRange(sides) {
-  const widths = sides.flatMap((side) => side.widths_mm);
+  const widths = sides.flatMap(clustered).map(([width]) => width);
   return [Math.floor(Math.min(...widths) * 2 - 0.1) / 2, Math.ceil(Math.max(...widths) * 2 + 0.1) / 2];
 }
 
 export function histogram(side, [low, high]) {
   const x = (width) => MARGIN + ((width - low) / (high - low)) * (WIDTH - 2 * MARGIN);
   const bins = Array.from({ length: BINS }, () => ({ kept: 0, all: 0 }));
-  side.widths_mm.forEach((width, at) => {
+  clustered(side).forEach(([width, kept]) => {
     const bin = bins[Math.floor(((width - low) / (high - low)) * BINS)];
     bin.all += 1;
-    bin.kept += side.kept[at];
+    bin.kept += kept;
   });
   const rise = (BASE - TOP) / Math.max(...bins.map((bin) => bin.all));
   const pitch = (WIDTH - 2 * MARGIN) / BINS;
@@ -37,7 +43,7 @@ export function histogram(side, [low, high]) {
     (_, at) => low + at * tickStep,
   );
   const { k, kept, total } = side.hac;
-  const label = `Histogram of widths. HAC kept ${kept} of ${total}, whose mean is ${mm(side.mcw_mm)}.`;
+  const label = `Histogram of widths. ${kept} of ${total} were kept, whose mean is ${mm(side.mcw_mm)}.`;
   return h(
     "figure.histogram",
     svg(
@@ -51,8 +57,8 @@ export function histogram(side, [low, high]) {
     h(
       "figcaption.legend",
       h("span", h("i.kept"), `Kept ${kept}`),
-      h("span", h("i.dropped"), `Dropped ${side.kept.length - kept}`),
-      h("span.end", { title: "Histogram-based automatic clustering" }, `Widths in mm · HAC, k = ${k}`),
+      h("span", h("i.dropped"), `Dropped ${total - kept}`),
+      h("span.end", { title: `Histogram-based automatic clustering (HAC), k = ${k}` }, "Widths in mm"),
     ),
   );
 }

@@ -4,7 +4,8 @@ import { svg } from "../dom.js";
 import { mm } from "../format.js";
 import { pinned } from "../stage.js";
 
-const line = (points) => `M${points.join("L")}`;
+export const line = (points) => `M${points.join("L")}`;
+const bothMargins = (side) => line(side.lower_margin) + line(side.upper_margin);
 
 /**
  * Both margins, and the stretch that was graded for erosion.
@@ -12,6 +13,8 @@ const line = (points) => `M${points.join("L")}`;
  */
 export function margins(side, { widths = false } = {}) {
   const every = Math.ceil(side.kept.length / 36);
+  const byCaliper = side.lower_margin.length === 1;
+  const traced = byCaliper ? line([...side.lower_margin, ...side.upper_margin]) : bothMargins(side);
   const normals = (kept) =>
     side.kept
       .map((state, at) =>
@@ -22,11 +25,14 @@ export function margins(side, { widths = false } = {}) {
     "g.margins",
     side.graded_outline.length > 0 && svg("path.graded", { d: `${line(side.graded_outline)}Z` }),
     widths && [svg("path.kept", { d: normals(true) }), svg("path.dropped", { d: normals(false) })],
-    ["halo", "margin"].map((look) =>
-      svg(`path.${look}`, { d: line(side.lower_margin) + line(side.upper_margin) }),
-    ),
+    ["halo", "margin"].map((look) => svg(`path.${look}`, { d: traced })),
+    byCaliper &&
+      [...side.lower_margin, ...side.upper_margin].map(([x, y]) => svg("path.jaw", { d: `M${x} ${y}h0` })),
   );
 }
+
+/** Where the software had the margins that a reviewer has changed. */
+export const automaticMargins = (side) => svg("g.margins", svg("path.automatic", { d: bothMargins(side) }));
 
 /** The side's width, written above its cortex: below it there is often no picture left. */
 export function widthLabel({ upper_margin, mcw_mm }) {

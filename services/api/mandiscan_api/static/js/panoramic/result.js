@@ -2,9 +2,11 @@
 
 import { button, card, facts } from "../controls.js";
 import { h } from "../dom.js";
-import { interval, isEstimated } from "../format.js";
+import { interval, isEstimated, mm } from "../format.js";
+import { withKey } from "../shortcuts.js";
 import { mainRows } from "../study/measurements.js";
 import { bands } from "./bands.js";
+import { editErosion } from "./erosion.js";
 import { sharedRange } from "./histogram.js";
 import { radiograph } from "./radiograph.js";
 import { editScale } from "./scale.js";
@@ -14,12 +16,9 @@ import { sideCard } from "./side.js";
 const DRAWN = ["mcw", "mcw_right", "mcw_left", "ost"];
 
 async function pictures(study) {
-  const { sides, size_px: size, warnings } = study.analysis.result;
-  const { element, url, zoomTo } = await radiograph(study);
-  const range = sharedRange(Object.values(sides).filter(Boolean));
-  const cards = ["right", "left"].map((name) =>
-    sideCard(name, sides[name], { url, size, range, warnings, onOpen: () => zoomTo(sides[name]) }),
-  );
+  const { element, ...shown } = await radiograph(study);
+  const range = sharedRange(Object.values(study.analysis.result.sides).filter(Boolean));
+  const cards = ["right", "left"].map((name) => sideCard(study, name, { ...shown, range }));
   element.append(h("div.sides", cards));
   return element;
 }
@@ -45,8 +44,9 @@ function scaleRow(study) {
 }
 
 function widthCard(study) {
-  const { mcw, method } = study.analysis.result;
-  const others = mainRows(study.analysis.result, DRAWN);
+  const { result, automatic } = study.analysis;
+  const { mcw, method } = result;
+  const others = mainRows(result, DRAWN);
   return card(
     "Mandibular cortical width",
     null,
@@ -55,9 +55,15 @@ function widthCard(study) {
       h("strong", mcw.mm.toFixed(2), h("span", " mm")),
       h("span", `95% interval ${interval(mcw.interval_mm)}`),
     ),
+    automatic && automatic.mcw.mm !== mcw.mm && h("small", `The software measured ${mm(automatic.mcw.mm)}.`),
     // The limits were set on widths between the margins, which the paper's own segmentation does not give.
     method === "edges" && bands(mcw),
     others.length > 0 && facts(others),
+    study.edit &&
+      withKey(
+        "E",
+        button("Set the erosion grade", () => editErosion(study), { look: "link" }),
+      ),
     scaleRow(study),
   );
 }

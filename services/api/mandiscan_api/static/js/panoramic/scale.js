@@ -12,7 +12,9 @@ export function savingBox({ me, analysis: { study, options, result } }) {
   if (!study.unit || fromHeader) return null;
   const { name, size_px: size } = study.unit;
   const which = size ? `picture of ${size.join(" × ")} pixels` : `image from ${name}`;
-  return checkbox(`Save it for every ${which}${may(me, "saveUnits") ? "" : " that you upload"}`, { name: "save" });
+  return checkbox(`Save it for every ${which}${may(me, "saveUnits") ? "" : " that you upload"}`, {
+    name: "save",
+  });
 }
 
 /** Analyse again with `changes`. If that gives a result, `toSave(scale)` is saved for the unit. */
@@ -33,11 +35,12 @@ export function editScale(study) {
   // A result from before jaw sizes were kept does not say what its header held.
   const mayStateSize = about.modality && (!result?.scale.jaw_size || result.scale.header_spacing_mm);
   const remove = () => study.reanalyse(NO_SCALE).then(() => removal.closest("dialog").close());
-  const removal = describeCalibration(options) && button("Remove the entered scale", remove, { look: "link" });
+  const removal =
+    describeCalibration(options) && button("Remove the entered scale", remove, { look: "link" });
   return ask({
     title: "Enter the scale",
     content: [
-      h("p.muted", "The study is analysed again with it. This result is kept."),
+      h("p.muted", "The study is analysed again with it. This result stays in its history."),
       calibrationFields(options, mayStateSize),
       result && h("small", "No data sheet? Cancel, and use “Mark a length” above the radiograph."),
       savingBox(study),

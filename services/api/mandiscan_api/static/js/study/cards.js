@@ -1,18 +1,21 @@
 // The cards that both kinds of result have.
 
-import { button, card, facts, values } from "../controls.js";
+import { button, card, facts, note, values } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { capital, joined, moment, SOURCES } from "../format.js";
+import { joined, moment, SOURCES } from "../format.js";
 import { icon } from "../icons.js";
-import { outcome } from "../outcomes.js";
+import { isRejected, outcome, stands } from "../outcomes.js";
 import { patientFields, patientOptions } from "../patient.js";
+import { inPageWords } from "../wording.js";
 import { download } from "./heading.js";
 import { technicalRows } from "./measurements.js";
 
 export function verdictCard(analysis) {
-  const { tone, icon: glyph, verdict, next_step } = outcome(analysis);
   const { diagnosis, wordings, clinical_risk } = analysis.result;
+  const { tone, icon: glyph, verdict, next_step } = outcome(analysis);
+  // What no longer stands keeps its words, but neither its colour nor its advice.
+  const fate = stands(analysis) ? "" : isRejected(analysis) ? "Rejected: " : "Not in force: ";
   const risk =
     wordings.clinical_risk &&
     h(
@@ -21,66 +24,92 @@ export function verdictCard(analysis) {
       h("p", wordings.clinical_risk),
     );
   return h(
-    `section.card.verdict.${tone}`,
-    h("header", icon(glyph), h("h2", verdict)),
-    h("div", h("p.lead", next_step), h("p.muted", diagnosis.summary)),
+    `section.card.verdict.${fate ? "quiet" : tone}`,
+    h("header", icon(fate ? "cross" : glyph), h("h2", fate, verdict)),
+    h(
+      "div",
+      h("p.lead", fate ? "Make no decision from this result." : next_step),
+      h("p.muted", diagnosis.summary),
+    ),
+    wordings.by_hand && h("aside.risk", h("h3", "Changed by hand"), h("p", wordings.by_hand)),
     risk,
   );
 }
 
-export const cautionsCard = ({ warnings }) =>
-  warnings.length &&
-  card(
-    "Notes",
-    null,
-    h(
-      "ul.cautions",
-      warnings.map(({ detail }) => h("li", icon("info"), h("p", detail))),
-    ),
+// These put the patient in doubt, so they stand above the result.
+const OF_IDENTITY = ["header_contradicted", "correction_deleted"];
+
+export const identityNotes = (result) =>
+  result?.warnings.map(
+    (warning) => OF_IDENTITY.includes(warning.code) && note("unsure", "alert", inPageWords(warning)),
   );
 
-function editPatient({ analysis, reanalyse }) {
+export function cautionsCard(result) {
+  const warnings = result.warnings.filter(({ code }) => !OF_IDENTITY.includes(code));
+  return (
+    warnings.length &&
+    card(
+      "Notes",
+      null,
+      h(
+        "ul.cautions",
+        warnings.map((warning) => h("li", icon("info"), h("p", inPageWords(warning)))),
+      ),
+    )
+  );
+}
+
+// A blank field would let the DICOM header's value stand.
+const OF_THE_HEADER = ["age", "sex", "weight_kg"];
+
+function editPatient({ analysis, judgeAgain }) {
+  const { patient, study, options } = analysis;
   // A DICOM study's identity is corrected at its source, or its reports would be filed under another patient.
-  const form = h("form", patientFields(analysis.patient, { identity: !analysis.study.uid }));
+  const identity = !study.uid || options.patient_name || options.patient_id;
+  const form = h("form", patientFields(patient, { identity: Boolean(identity) }));
   const before = values(form);
+  function onSubmit(entered) {
+    const changes = patientOptions(entered, before);
+    if (!Object.values(changes).some((value) => value !== undefined)) return;
+    const cleared = study.modality || study.uid ? OF_THE_HEADER.filter((name) => changes[name] === null) : [];
+    const stillUnknown = (options.not_known ?? []).filter((name) => !entered[name]);
+    return judgeAgain({
+      ...changes,
+      ...(cleared.length && { not_known: [...stillUnknown, ...cleared].join(",") }),
+    });
+  }
   return ask({
     title: "Patient details",
     content: [
       h(
         "p.muted",
-        "Age, sex and medication bear on the verdict, and weight on the clinical risk. The measurements are judged again, and this result is kept.",
+        "Age, sex and medication bear on the verdict, and weight on the clinical risk. This result stays in the history.",
       ),
       ...form.children,
+      !identity &&
+        h(
+          "small",
+          "The name and ID come from the DICOM file. Correct them in the PACS, and send the image again.",
+        ),
     ],
     action: "Analyse again",
-    onSubmit: (entered) => reanalyse(patientOptions(entered, before)),
+    onSubmit,
   });
 }
 
-export function aboutCard(subject) {
-  const { study, result, created_at, source, file_name, reference, deliveries } = subject.analysis;
+const DELIVERIES = {
+  pending: "Being sent",
+  delivered: "Delivered",
+  failed: "Not delivered",
+  cancelled: "Not sent",
+};
+
+function workings(subject) {
+  const { result } = subject.analysis;
   const { scale, model, made_by } = result.wordings;
   const file = (label, name) =>
     button(label, () => download(subject, name), { look: "link", icon: "download" });
-  return h(
-    "section.card",
-    h(
-      "header",
-      h("h2", "Details"),
-      subject.reanalyse && button("Edit patient", () => editPatient(subject), { look: "link" }),
-    ),
-    facts([
-      [SOURCES[source], moment(created_at)],
-      ["File", file_name],
-      ["Unit", study.unit?.name],
-      ["Description", study.description],
-      ["Accession number", study.accession_number],
-      ["Reference", reference],
-      ...deliveries.map(({ destination, state, error }) => [
-        `Report to ${destination}`,
-        joined(capital(state), error),
-      ]),
-    ]),
+  return [
     h(
       "details",
       h("summary", "Scale, model and statistics"),
@@ -91,5 +120,26 @@ export function aboutCard(subject) {
       file("Overlay", "overlay.png"),
       result.kind === "cbct" && file("Line table", "lines.csv"),
     ),
+  ];
+}
+
+export function aboutCard(subject) {
+  const { study, result, created_at, source, file_name, reference, deliveries } = subject.analysis;
+  return card(
+    "Details",
+    subject.judgeAgain && button("Edit patient", () => editPatient(subject), { look: "link" }),
+    facts([
+      [SOURCES[source], moment(created_at)],
+      ["File", file_name],
+      ["Unit", study.unit?.name],
+      ["Description", study.description],
+      ["Accession number", study.accession_number],
+      ["Reference", reference],
+      ...deliveries.map(({ destination, state, error }) => [
+        `Report to ${destination}`,
+        joined(DELIVERIES[state], error),
+      ]),
+    ]),
+    result && workings(subject),
   );
 }

@@ -7,6 +7,7 @@ import { h } from "../dom.js";
 import { day, joined, KINDS, moment, patientLine, studyTitle } from "../format.js";
 import { icon } from "../icons.js";
 import { may } from "../roles.js";
+import { withKey } from "../shortcuts.js";
 
 const LIFETIMES = [
   ["3600", "1 hour"],
@@ -14,9 +15,8 @@ const LIFETIMES = [
   ["604800", "7 days"],
 ];
 
-export async function download({ api, analysis: { id } }, name) {
-  h("a", { href: await api.fileUrl(id, name), download: `mandiscan-${id}-${name}` }).click();
-}
+export const download = ({ api, analysis: { id } }, name) =>
+  api.download(`analyses/${id}/${name}`, `mandiscan-${id}-${name}`);
 
 async function share({ api, analysis }) {
   let link;
@@ -24,9 +24,18 @@ async function share({ api, analysis }) {
     "p.muted",
     "Anyone who has the link can see this result, its pictures and the patient's name, and nothing else.",
   );
+  async function withdraw(control) {
+    await api.remove(`analyses/${analysis.id}/links`);
+    control.closest("dialog").close();
+    toast("The links to this study no longer work");
+  }
   const made = await ask({
     title: "Share this result",
-    content: [warning, field("The link works for", select("lifetime", LIFETIMES, "86400"))],
+    content: [
+      warning,
+      field("The link works for", select("lifetime", LIFETIMES, "86400")),
+      button("Withdraw every link to this study", withdraw, { look: "link" }),
+    ],
     action: "Make a link",
     onSubmit: async ({ lifetime }) =>
       (link = await api.post(`analyses/${analysis.id}/links`, undefined, { expires_in_s: lifetime })),
@@ -48,14 +57,14 @@ async function share({ api, analysis }) {
   });
 }
 
-async function erase({ api, analysis }) {
+async function erase({ api, analysis, place }) {
   const deleted = await ask({
     title: "Delete this study?",
     content: h(
       "p",
       "Every result for ",
       h("strong", studyTitle(analysis)),
-      " on these images is erased, earlier ones too, with the reports and the images. This cannot be undone.",
+      " on these images is erased, earlier ones too, with the reports, reviews, follow-up and images. This cannot be undone.",
     ),
     action: "Delete",
     look: "danger",
@@ -63,17 +72,20 @@ async function erase({ api, analysis }) {
   });
   if (!deleted) return;
   toast("Study deleted");
-  location.replace("#");
+  location.replace(place.href);
 }
 
 export function heading(subject) {
-  const { me, analysis } = subject;
+  const { me, analysis, place } = subject;
   const { patient, study, result } = analysis;
   const pdf = () => download(subject, "report.pdf");
   return h(
     "div.heading",
     me &&
-      h("a.button.square", { href: "#", "aria-label": "All studies", title: "All studies" }, icon("back")),
+      withKey(
+        "B",
+        h("a.button.square", { href: place.href, "aria-label": `To the ${place.title}` }, icon("back")),
+      ),
     h(
       "div.words",
       h("h1", studyTitle(analysis)),
@@ -83,8 +95,7 @@ export function heading(subject) {
       "div.row",
       may(me, "delete") && button("Delete", () => erase(subject), { icon: "trash", iconOnly: true }),
       me && result && button("Share", () => share(subject), { icon: "link" }),
-      hasEnded(analysis) &&
-        button("PDF report", pdf, { icon: "download", look: result ? "primary" : "plain" }),
+      hasEnded(analysis) && button("PDF report", pdf, { icon: "download" }),
     ),
   );
 }

@@ -3,7 +3,7 @@
 import { button, problem, toast, values } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, joined, SEXES } from "../format.js";
 import { icon } from "../icons.js";
 import { patientFields, patientOptions } from "../patient.js";
 import { may } from "../roles.js";
@@ -22,7 +22,8 @@ const dropped = [];
 export function takeDrops({ me, signal }) {
   function ondrop({ dataTransfer }) {
     if (!dataTransfer.files.length) return;
-    if (!may(me, "submit")) return toast("Nothing was sent: you may read results, but not send studies.", "alert");
+    if (!may(me, "submit"))
+      return toast("Nothing was sent: you may read results, but not send studies.", "alert");
     dropped.push(droppedFiles(dataTransfer));
     if (uploads.isConnected) uploads.dispatchEvent(new Event("dropped"));
     else location.hash = "";
@@ -37,7 +38,31 @@ export function dropZone({ api, signal, open }, onSent) {
     { autocomplete: "off", onsubmit: (event) => event.preventDefault() },
     patientFields(),
   );
+  const details = h("details", h("summary", "Add patient details to the next upload"), patient);
   const message = h("div");
+
+  // Details that are folded away may be an earlier patient's, and would overrule the file's own.
+  async function detailsMeant(study) {
+    const entered = values(patient);
+    if (details.open || !Object.values(entered).some(Boolean)) return true;
+    details.open = true;
+    const { patient_name, patient_id, age, sex } = entered;
+    const whose = joined(patient_name, patient_id && `ID ${patient_id}`, SEXES[sex], age && `${age} years`);
+    return ask({
+      title: "Are these this patient's details?",
+      content: [
+        h(
+          "p",
+          "The form still holds details",
+          whose && [" of ", h("strong", whose)],
+          `. They would be used for ${study.name || "this scan"}, in place of any that it has.`,
+        ),
+        h("p.muted", "If they are not, cancel, clear the form and choose the file again."),
+      ],
+      action: "Use these details",
+      look: "danger",
+    });
+  }
 
   async function send(finding) {
     fill(message);
@@ -51,17 +76,22 @@ export function dropZone({ api, signal, open }, onSent) {
       }
       const question = {
         title: `Analyse ${studies.length} studies?`,
-        content: h("p", "Each picture is taken as a panoramic of its own. Slices saved as pictures are no CBCT scan."),
+        content: h(
+          "p",
+          "Each picture is taken as a panoramic of its own. Slices saved as pictures are no CBCT scan.",
+        ),
         action: "Analyse all",
       };
       if (studies.length > ASK_ABOVE && !(await ask(question))) return;
+      if (studies.length && !(await detailsMeant(studies[0]))) return;
       if (leftOut.length) showNote({ leftOut });
       // The next upload must not inherit this patient.
       patient.reset();
       function show(analysis) {
         if (studies.length > 1 || signal.aborted) return;
         open(analysis);
-        if (leftOut.length) toast(`${count(leftOut.length, "file")} left out. The list of studies names each.`, "info");
+        if (leftOut.length)
+          toast(`${count(leftOut.length, "file")} left out. The list of studies names each.`, "info");
       }
       for (const study of studies) upload(api, study, options, show);
     } catch (error) {
@@ -107,7 +137,7 @@ export function dropZone({ api, signal, open }, onSent) {
 
   const extras = h(
     "div.extras",
-    h("details", h("summary", "Add patient details to the next upload"), patient),
+    details,
     h(
       "div.samples",
       h("span.muted", "No file at hand?"),

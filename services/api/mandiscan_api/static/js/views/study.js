@@ -4,23 +4,29 @@ import { hasEnded } from "../api.js";
 import * as cbct from "../cbct/result.js";
 import { problem } from "../controls.js";
 import { fill, h } from "../dom.js";
+import { placeOf } from "../list/place.js";
 import * as panoramic from "../panoramic/result.js";
+import { reviewBar } from "../review/bar.js";
+import { followUpCard } from "../review/follow-up.js";
 import { may } from "../roles.js";
-import { aboutCard, cautionsCard, verdictCard } from "../study/cards.js";
+import { aboutCard, cautionsCard, identityNotes, verdictCard } from "../study/cards.js";
+import { changer } from "../study/changes.js";
+import { conflictNote } from "../study/conflicts.js";
 import { heading } from "../study/heading.js";
-import { history } from "../study/history.js";
+import { historyCard, historyNotes } from "../study/history.js";
+import { prefetch } from "../study/prefetch.js";
+import { priorsCard } from "../study/priors.js";
 import { progressCard } from "../study/progress.js";
-import { refusal } from "../study/refusal.js";
+import { refusalParts } from "../study/refusal.js";
 
 // A GET with `wait` answers as soon as the analysis ends; until then this is how often the bar moves.
 const WAIT_S = 1;
-const PATIENCE_S = 50; // under the minute after which proxies give up
 
 async function ended({ api, me, show }, id) {
   let analysis = await api.get(`analyses/${id}`);
   if (hasEnded(analysis)) return analysis;
   const progress = progressCard();
-  show(heading({ api, me, analysis }), progress.element);
+  show(heading({ api, me, analysis, place: placeOf(me, analysis) }), progress.element);
   while (!hasEnded(analysis)) {
     progress.update(analysis);
     analysis = await api.get(`analyses/${id}`, { wait: WAIT_S });
@@ -28,33 +34,80 @@ async function ended({ api, me, show }, id) {
   return analysis;
 }
 
+/** The result stands without a part that cannot be had, such as pictures past their retention time. */
+const fillWhenReady = async (slot, part) =>
+  fill(slot, await Promise.resolve(part).catch((error) => problem(error.message)));
+
 export async function study(context, id) {
   const { api, me, show, open } = context;
   const analysis = await ended(context, id);
+  const { result, images_kept, superseded_by, held, withdrawal } = analysis;
+  const isOpen = !superseded_by && !held && (analysis.current || !withdrawal);
+  const again = may(me, "submit") && isOpen && changer(api, analysis, "reanalyses");
+  const subject = {
+    api,
+    me,
+    analysis,
+    open,
+    place: placeOf(me, analysis),
+    // What only changes the verdict on the measurements needs no images.
+    judgeAgain: (images_kept || result) && again,
+    reanalyse: images_kept && again,
+    edit: may(me, "review") && isOpen && images_kept && changer(api, analysis, "edits"),
+    refresh,
+  };
 
-  async function again(changes, onEnded) {
-    const next = await api.post(`analyses/${id}/reanalyses`, changes, { wait: onEnded && PATIENCE_S });
-    await onEnded?.(next);
-    open(next);
+  // What a review or a follow-up changes. It is drawn again without the pictures.
+  const [conflict, notes, verdict, followUp, history, bar] = Array.from({ length: 6 }, () =>
+    h("div.contents"),
+  );
+  function drawFindings() {
+    fill(notes, historyNotes(subject), identityNotes(result));
+    fill(verdict, result && verdictCard(analysis));
+    if (analysis.conflicts.length) fillWhenReady(conflict, conflictNote(subject));
+    else fill(conflict);
+    fill(followUp, followUpCard(subject));
+  }
+  function drawReview() {
+    fill(bar, reviewBar(subject));
+    return me && fillWhenReady(history, historyCard(subject));
+  }
+  async function refresh() {
+    Object.assign(analysis, await api.get(`analyses/${id}`));
+    drawFindings();
+    await drawReview();
   }
 
-  const isOpen = may(me, "submit") && analysis.images_kept && !analysis.superseded_by;
-  const subject = { api, me, analysis, reanalyse: isOpen ? again : null };
-  const { result } = analysis;
-  if (!result) return show(heading(subject), history(subject), await refusal(subject));
-
-  const parts = { panoramic, cbct }[result.kind].parts(subject);
-  const pictures = h("div", h("div.viewer.loading", h("div.empty", "Loading the pictures…")));
+  const parts = result ? { panoramic, cbct }[result.kind].parts(subject) : refusalParts(subject);
+  const pictures = h(
+    "div.contents",
+    parts.pictures && h("div.viewer.loading", h("div.empty", "Loading the pictures…")),
+  );
+  const priors = h("div.contents");
+  const notice = result && h("p.notice", result.notice);
+  drawFindings();
   show(
     heading(subject),
-    history(subject),
+    conflict,
+    notes,
     h(
-      "div.study",
-      h("div.findings", verdictCard(analysis), parts.findings),
-      pictures,
-      h("div.about", cautionsCard(result), parts.about, aboutCard(subject), h("p.notice", result.notice)),
+      parts.pictures ? "div.study" : "div.study.plain",
+      h("div.findings", verdict, parts.findings),
+      h("div.pictures", pictures, priors),
+      h(
+        "div.about",
+        result && cautionsCard(result),
+        followUp,
+        parts.about,
+        history,
+        aboutCard(subject),
+        notice,
+      ),
     ),
+    bar,
   );
-  // The result stands without its pictures, which the operator's retention time may have removed.
-  fill(pictures, await parts.pictures.catch((error) => problem(error.message)));
+  // Nobody signs what they cannot see yet.
+  await fillWhenReady(pictures, parts.pictures);
+  prefetch(api, subject.place.next);
+  await Promise.all([drawReview(), me && analysis.patient.id && fillWhenReady(priors, priorsCard(subject))]);
 }

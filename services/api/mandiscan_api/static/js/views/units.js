@@ -1,11 +1,10 @@
 // The clinic's X-ray units, with and without a saved scale.
 
 import { calibration, calibrationFields, describeCalibration, saveUnit, settle } from "../calibration.js";
-import { button, field } from "../controls.js";
+import { button, empty, field, note } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { count, joined } from "../format.js";
-import { icon } from "../icons.js";
 import { may } from "../roles.js";
 import { table } from "../table.js";
 
@@ -19,16 +18,23 @@ export async function units(context) {
     const text = (label, name) => field(label, h("input", { name, maxlength: 64 }));
     const naming = [
       h("div.fields", text("Manufacturer", "manufacturer"), text("Model", "model")),
-      h("small", "As the unit writes them in its DICOM files. A unit that exports pictures is listed after its first."),
+      h(
+        "small",
+        "As the unit writes them in its DICOM files. A unit that exports pictures is listed after its first.",
+      ),
     ];
-    const mayStateSize = !unit?.size_px || unit.header_spacing_mm || (unit.magnification && !unit.pixel_spacing_mm);
+    const mayStateSize =
+      !unit?.size_px || unit.header_spacing_mm || (unit.magnification && !unit.pixel_spacing_mm);
     return ask({
       title: unit?.name ?? "Add a unit",
       content: [!unit && naming, calibrationFields(unit, mayStateSize)],
       action: "Save",
       onSubmit(entered) {
-        if (!(unit || entered.manufacturer || entered.model)) throw new Error("Enter the manufacturer or the model.");
-        return saveUnit(context, unit ?? entered, calibration(entered, mayStateSize), { editing: isSaved(unit) });
+        if (!(unit || entered.manufacturer || entered.model))
+          throw new Error("Enter the manufacturer or the model.");
+        return saveUnit(context, unit ?? entered, calibration(entered, mayStateSize), {
+          editing: isSaved(unit),
+        });
       },
     }).then(redraw);
   }
@@ -59,14 +65,19 @@ export async function units(context) {
   ];
   const scale = (unit) => [
     describeCalibration(unit) || h("span.muted", "None saved"),
-    unit.warning && h("div.note.unsure", icon("alert"), h("p", unit.warning)),
+    unit.warning && note("unsure", "alert", unit.warning),
   ];
   function actions(unit) {
     if (!may(me, "submit")) return null;
-    if (!isSaved(unit)) return h("div.row", button("Enter the scale", () => edit(unit)));
+    if (!isSaved(unit))
+      return h(
+        "div.row",
+        button("Enter the scale", () => edit(unit)),
+      );
     return h(
       "div.row",
-      unit.waiting > 0 && button(`Settle ${unit.waiting}`, () => settle(api, unit).then(redraw), { look: "primary" }),
+      unit.waiting > 0 &&
+        button(`Settle ${unit.waiting}`, () => settle(api, unit).then(redraw), { look: "primary" }),
       (may(me, "saveUnits") || unit.key_id === me.id) && [
         button("Edit", () => edit(unit), { icon: "edit", iconOnly: true }),
         button("Remove", () => remove(unit), { icon: "trash", iconOnly: true }),
@@ -78,11 +89,10 @@ export async function units(context) {
     { title: "Scale", cell: scale },
     { title: "Actions", unseen: true, cell: actions },
   ];
-  const empty = h(
-    "div.empty",
-    icon("ruler"),
-    h("strong", "No units yet"),
-    h("p", "Each panoramic unit is listed here once it has sent an image."),
+  const none = empty(
+    "ruler",
+    "No units yet",
+    "Each panoramic unit is listed here once it has sent an image.",
   );
   const all = [...items, ...unsaved];
   show(
@@ -95,6 +105,6 @@ export async function units(context) {
       ),
       may(me, "saveUnits") && button("Add a unit", () => edit(), { icon: "plus", look: "primary" }),
     ),
-    h("section.card.listing.units", all.length ? table(columns, all) : empty),
+    h("section.card.listing.units", all.length ? table(columns, all) : none),
   );
 }

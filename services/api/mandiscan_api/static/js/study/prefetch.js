@@ -1,0 +1,8 @@
+// Asks for a study's pictures before it is opened.
+
+const PICTURES = { panoramic: ["preview.jpg"], cbct: ["slices.jpg"] };
+
+export function prefetch(api, analysis) {
+  if (!analysis?.images_kept) return;
+  for (const name of PICTURES[analysis.result?.kind] ?? []) api.prefetch(analysis.id, name);
+}
