@@ -15,6 +15,7 @@ from mandiscan.schemas.results.sections import Outline, WidthSite
 
 _AMBER, _CYAN = "#ffc55c", "#5ee3f5"  # as on the page
 _BAR_MM = 10
+_USUAL_PLACES = {-25: "right premolar area", 0: "chin", 25: "left premolar area"}  # if nothing else is shown
 _CAPTION = (
     "The scan along the arch, with the patient's right on the left. Each dashed line marks a section below. "
     f"Sections are square to the arch, and each bar is {_BAR_MM} mm."
@@ -34,6 +35,10 @@ def section_figures(evidence: bytes, result: CbctResult) -> dict[str, Any] | Non
     ] + [
         (site.column, "W", _CYAN, f"W: cortical width, {site.side}", _caliper(site))
         for site in described.width_sites
+    ]
+    cuts = cuts or [
+        (int(np.abs(seen.arch_mm - arch_mm).argmin()), tag, _CYAN, f"{tag}: {place}", "")
+        for tag, (arch_mm, place) in zip("ABC", _USUAL_PLACES.items(), strict=True)
     ]
     width_px, height_px = described.panorama_size_px
     lines, sections = [], []
