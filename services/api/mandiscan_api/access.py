@@ -28,7 +28,7 @@ UPGRADE_PATIENCE_S = 2
 
 bearer = HTTPBearer(
     auto_error=False,
-    description="An API key, or an access token of the sign-in provider. It also works as the password of HTTP Basic.",
+    description="An API key, or the sign-in provider's token. It also works as the password of HTTP Basic.",
 )
 link_token = APIKeyQuery(
     name="token",
