@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.service import MANDISCAN, panoramic_dicom
 
-OPEN = {"/healthz", "/readyz", "/"}
+OPEN = {"/v1/sign-in", "/v1/sessions", "/healthz", "/readyz", "/"}
 ROLES = ("submit", "read", "staff", "admin")
 
 

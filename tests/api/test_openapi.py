@@ -68,7 +68,9 @@ def test_every_route_but_the_destinations(clinic, tmp_path):
 
 
 def test_the_destinations(clinic, tmp_path):
-    # This clinic never gets an analysis, so nothing is ever sent to a generated address.
-    generate_requests(clinic, tmp_path, "--include-path-regex", DESTINATIONS)
+    # This clinic never gets an analysis, and no test is asked for: nothing connects to a generated address.
+    generate_requests(
+        clinic, tmp_path, "--include-path-regex", DESTINATIONS, "--exclude-path-regex", "/tests$"
+    )
 
     assert clinic.client().get("/v1/analyses").json()["items"] == []

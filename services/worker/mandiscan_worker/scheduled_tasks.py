@@ -11,7 +11,7 @@ from mandiscan.clinics import audit
 from mandiscan.jobs import queues
 from mandiscan.pacs import deliveries, series
 from mandiscan.pacs.hooks import on_change
-from mandiscan_worker import delivering
+from mandiscan_worker import delivering, probing
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "resend": ScheduledTask(queues.resend_lost, threads=3, standing=(*queues.QUEUES, queues.REPORTS)),
     "series": ScheduledTask(series.close_if_quiet),
     "delivery": ScheduledTask(delivering.deliver, threads=128, lane_threads=deliveries.at_once),
+    "probe": ScheduledTask(probing.probe, threads=8, lane_threads=lambda _: 2),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
     "expire": ScheduledTask(retention.expire_images, standing=("images",)),
     "audit": ScheduledTask(audit.trim, standing=("trails",)),

@@ -47,8 +47,7 @@ def store_by_stow(settings: Settings, clinic: str, destination: Stow, file: byte
     }
     opening, closing = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n", f"\r\n--{boundary}--\r\n"
     body = opening.encode() + file + closing.encode()
-    url = httpx.URL(str(destination.url))
-    url = url.copy_with(path=url.path.rstrip("/").removesuffix("/studies") + "/studies")
+    url = studies_url(destination)
     with (
         attempt_for(settings, clinic, file) as attempt,
         attempt.http(destination.ca_pem).stream(
@@ -61,6 +60,11 @@ def store_by_stow(settings: Settings, clinic: str, destination: Stow, file: byte
     check_receipt(
         reply.status_code, receipt, dcmread(io.BytesIO(file), stop_before_pixels=True).SOPInstanceUID
     )
+
+
+def studies_url(destination: Stow) -> httpx.URL:
+    url = httpx.URL(str(destination.url))
+    return url.copy_with(path=url.path.rstrip("/").removesuffix("/studies") + "/studies")
 
 
 def call_webhook(settings: Settings, clinic: str, destination: Webhook, body: bytes) -> None:

@@ -20,8 +20,11 @@ def find(store: Store, clinic: str, wanted: AuditFilter, before: str | None = No
     """Newest first. Every given filter must match."""
     names = {one.id: one.name for one in keys.every_principal(store) if one.clinic == clinic}
     choices: dict[str, set[str]] = {}
+    first_seen = None
     if wanted.patient_id:
-        choices["subject"] = set(_analyses_of(store, clinic, wanted.patient_id.strip(), wanted.issuer))
+        found = list(_analyses_of(store, clinic, wanted.patient_id.strip(), wanted.issuer))
+        choices["subject"] = {id for record in found for id in (record.id, record.case_id, audit.ANY_CASE)}
+        first_seen = min((record.created_at for record in found), default=None)
     if wanted.analysis_id:
         choices["subject"] = choices.get("subject", {wanted.analysis_id}) & {wanted.analysis_id}
     if wanted.actor:
@@ -32,17 +35,19 @@ def find(store: Store, clinic: str, wanted: AuditFilter, before: str | None = No
     if wanted.address:
         choices["address"] = {wanted.address}
     for line in audit.lines(store, clinic, choices, wanted.since, wanted.until, before):
+        if line.subject == audit.ANY_CASE and first_seen and line.time < first_seen:
+            continue
         line.actor_name = names.get(line.actor) or None
         yield line
 
 
-def _analyses_of(store: Store, clinic: str, patient_id: str, issuer: str | None) -> Iterator[str]:
+def _analyses_of(store: Store, clinic: str, patient_id: str, issuer: str | None) -> Iterator[records.Record]:
     query = Search(patient_id=patient_id, current="all", limit=200)
     while patient_id:
         ids, query.cursor = search.find(store, clinic, query)
         for record in records.read_many(store, ids):
             if not issuer or record.patient.issuer == issuer:
-                yield from (record.id, record.case_id)
+                yield record
         if not query.cursor:
             return
 

@@ -110,6 +110,9 @@ class Search(Browsing):
     refer: bool | None = Field(
         None, description="Only results that do, or do not, refer the patient. A rejected one does not."
     )
+    failing_delivery: Literal["true"] | None = Field(
+        None, description="Only analyses whose last attempt at some destination failed."
+    )
     current: Literal["true", "false", "all"] = Field(
         "true", description="`all` also lists the revisions that do not stand, and `false` only those."
     )
@@ -135,11 +138,21 @@ def terms(record: Record, case: CaseRecord) -> frozenset[str]:
         ("unit", record.study.unit.id if record.study.unit else None),
         ("reference", record.reference),
         ("refer", record.refers if record.result else None),
+        *_deliveries_of(record, case),
         *_days_of(record),
         *_in_worklist(record, case),
         *(("word", word[: end + 1]) for word in words for end in range(len(word))),
     ]
     return frozenset(_term(name, value) for name, value in facts if value is not None)
+
+
+def _deliveries_of(record: Record, case: CaseRecord) -> Iterator[Fact]:
+    own = [] if record.superseded_by else [one for one in case.deliveries if one.analysis_id == record.id]
+    undelivered = [one for one in own if one.state in ("pending", "failed")]
+    yield from (("pending at", one.destination) for one in undelivered if one.state == "pending")
+    yield from (("failing at", one.destination) for one in undelivered if one.error)
+    if any(one.error for one in undelivered):
+        yield "failing_delivery", "true"
 
 
 def _days_of(record: Record) -> list[Fact]:

@@ -17,6 +17,8 @@ from mandiscan.schemas.access import AuditLine
 # A client that polls makes one line in this time, not one for each request.
 REPEAT_S = 60
 STRANGERS_KEPT = 10_000
+# The subject of an export. A list of its ids could be megabytes long.
+ANY_CASE = "any case"
 TRIM_EVERY_S = 3600
 # Redis runs one script at a time, so a long search yields to other clients after this many lines.
 _READ_AT_ONCE = 500

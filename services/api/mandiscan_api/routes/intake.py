@@ -2,17 +2,22 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel
 
 from mandiscan.clinics import audit
 from mandiscan.pacs import skipped
-from mandiscan.pacs.skipped import Skipped
+from mandiscan.pacs.skipped import Skipped, SkippedInstance
 from mandiscan.pacs.triage import FILTER, Filter
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Admin, Reader, StoreDep
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1", tags=["PACS"])
+
+
+class SkippedInstances(BaseModel):
+    items: list[SkippedInstance]
 
 
 @router.get("/filter")
@@ -27,6 +32,14 @@ def set_filter(store: StoreDep, key: Admin, wanted: Filter) -> Filter:
     FILTER.set(store, key.clinic, wanted)
     audit.note(store, key.clinic, key.id, "set filter")
     return wanted
+
+
+@router.get("/skipped")
+def list_skipped(
+    store: StoreDep, key: Reader, limit: Annotated[int, Query(ge=1, le=skipped.LISTED)] = 100
+) -> SkippedInstances:
+    """The latest instances that were accepted but not analysed, newest first."""
+    return SkippedInstances(items=skipped.latest(store, key.clinic, limit))
 
 
 @router.get("/skipped/{instance_uid}", responses=documented(404))

@@ -90,6 +90,6 @@ def get_statistics(caller: Reader, store: StoreDep, selection: Annotated[Selecti
 @router.get("/cohort.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
 def get_cohort(caller: Reader, store: StoreDep, selection: Annotated[Selection, Query()]) -> Response:
     """The measured panoramics that have a T-score, as `mandiscan evaluate` and `train` read them."""
-    audit.note(store, caller.clinic, caller.id, "exported cohort")
+    audit.note(store, caller.clinic, caller.id, "exported cohort", audit.ANY_CASE)
     saved_as = {"Content-Disposition": 'attachment; filename="cohort.csv"'}
     return Response(cohort_csv(store, caller.clinic, selection), media_type="text/csv", headers=saved_as)
