@@ -71,9 +71,10 @@ def test_a_cbct_zip_can_be_stepped_through_and_a_region_gone_to(page, clinic, tm
     slider, arch = page.get_by_role("slider", name="Slice"), page.locator(".strip.arch")
     slider.press("Home")
     expect(page.locator(".spot")).to_have_count(0)
+    expect(arch.locator("image")).to_be_attached()
     lowest = grey_levels(arch)
     page.get_by_role("button", name="Slice above").click()
-    expect(page.locator("output")).to_contain_text("Slice 2 of")
+    expect(page.locator("output").first).to_contain_text("Slice 2 of")
     assert not np.array_equal(grey_levels(arch), lowest)
 
     for way in ("Sclerotic (dense), left", "Go to region 1"):

@@ -1,5 +1,8 @@
 """A scan's pictures follow each other."""
 
+import gzip
+
+import nibabel
 import pytest
 from playwright.sync_api import expect
 
@@ -43,5 +46,9 @@ def test_the_section_the_panoramic_view_and_the_slice_follow_each_other(page, cl
     page.get_by_role("button", name="Go to region 1").click()
     expect(section.locator(".region")).to_have_count(1)
 
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Mask, NIfTI").click()
+    mask = nibabel.Nifti1Image.from_bytes(gzip.decompress(download.value.path().read_bytes()))
+    assert mask.shape == volume.voxels.shape[::-1]
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.locator(".viewer").evaluate("viewer => viewer.scrollWidth <= viewer.clientWidth")

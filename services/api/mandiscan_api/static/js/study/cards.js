@@ -118,7 +118,11 @@ function workings(subject) {
     h(
       "div.samples",
       file("Overlay", "overlay.png"),
-      result.kind === "cbct" && file("Line table", "lines.csv"),
+      result.kind === "cbct" && [
+        file("Line table", "lines.csv"),
+        file("Mask, NIfTI", "mask.nii.gz"),
+        file("Mask, DICOM", "seg.dcm"),
+      ],
     ),
   ];
 }
