@@ -13,13 +13,16 @@ import httpx
 
 from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.edits import Edits
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.follow_up import FollowUp, FollowUpChange, Imported, State
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.priors import Prior, Priors
+from mandiscan.schemas.review import CaseReview, Decision, Review, Reviews
 from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, Settlement, Units
 from mandiscan.schemas.sources import AnySource, Source, as_sources, paths_of, unreadable
 from mandiscan.schemas.statistics import Statistics
+from mandiscan.schemas.worklist import Worklist
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = 5
@@ -111,13 +114,43 @@ class Client:
         """A report of an ended analysis: overlay.png, report.pdf, sr.dcm or, for a scan, lines.csv."""
         return self.request("GET", _path(id, name)).content
 
-    def reanalyse(self, id: str, /, **changes: Any) -> Analysis:
+    def reanalyse(self, id: str, /, *, keep_referral: bool = False, **changes: Any) -> Analysis:
         """Analyse the same images again with some options changed. None clears one.
 
         Raises `ServiceError` with the code `not_current` if another revision has replaced this one.
+        With `keep_referral`, a result that would withdraw a referral is `held` until you `adopt` it.
         """
         body = dict.fromkeys(changes) | Options(**changes).model_dump(mode="json", exclude_unset=True)
-        return Analysis.model_validate_json(self.request("POST", _path(id, "reanalyses"), json=body).content)
+        return self._revise(id, "reanalyses", body, keep_referral)
+
+    def edit(self, id: str, /, *, keep_referral: bool = False, **edits: Any) -> Analysis:
+        """Start a revision with `Edits`, such as ``dropped_side="left"``. None takes one back."""
+        body = Edits(**edits).model_dump(mode="json", exclude_unset=True)
+        return self._revise(id, "edits", body, keep_referral)
+
+    def _revise(self, id: str, route: str, body: dict[str, Any], keep_referral: bool) -> Analysis:
+        response = self.request("POST", _path(id, route), json=body, params={"keep_referral": keep_referral})
+        return Analysis.model_validate_json(response.content)
+
+    def adopt(self, id: str) -> Analysis:
+        """Let a `held` revision stand."""
+        return Analysis.model_validate_json(self.request("POST", _path(id, "adoption")).content)
+
+    def review(self, id: str, decision: Decision, note: str | None = None) -> Review:
+        """Confirm or reject the current revision, under the key's name."""
+        response = self.request("POST", _path(id, "reviews"), json={"decision": decision, "note": note})
+        return Review.model_validate_json(response.content)
+
+    def reviews(self, id: str) -> Sequence[CaseReview]:
+        """Every review of this analysis's case, newest first."""
+        return Reviews.model_validate_json(self.request("GET", _path(id, "reviews")).content).items
+
+    def worklist(self, **filters: str | int | bool) -> Worklist:
+        """One page, and the counts. The filters are those of `GET /v1/worklist`."""
+        return Worklist.model_validate_json(self.request("GET", "/v1/worklist", params=filters).content)
+
+    def worklist_csv(self, **filters: str | bool) -> bytes:
+        return self.request("GET", "/v1/worklist.csv", params=filters).content
 
     def get_case(self, case_id: str) -> Case:
         """A case with all its revisions, newest first."""

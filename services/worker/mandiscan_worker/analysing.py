@@ -22,6 +22,7 @@ from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.classifiers.model import Model
 from mandiscan.clinics import models
+from mandiscan.judging.edited import by_hand_alone
 from mandiscan.judging.judge import judge_again
 from mandiscan.pacs.hooks import on_change
 from mandiscan.reading import read_header
@@ -32,7 +33,7 @@ from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
-from mandiscan_worker import samples
+from mandiscan_worker import reviewers_edits, samples
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class Attempt:
             if basis and corrections.needs_only_judging(self.record, basis):
                 self._judge_again(basis)
             else:
-                self._examine()
+                self._examine(basis)
         except WrongQueue:
             self.record.queue = "cbct"
             return self._give_back
@@ -111,22 +112,28 @@ class Attempt:
             self.record.result, self.record.error = None, failure_of(error)
         return self._end
 
-    def _examine(self) -> None:
+    def _examine(self, basis: Record | None) -> None:
         store, record = self.store, self.record
         corrections.check_images_kept(record)
         samples.supply_file(store, record)
         offered = saved_scales.offered_to(store, record)
         with self._paths() as paths:
-            found = examine(
-                paths,
-                record.options,
-                units=offered,
-                models=partial(models.choose, store, record.clinic),
-                on_header=self._on_header,
-                on_progress=self._on_progress,
-            )
+            try:
+                found = examine(
+                    paths,
+                    record.options,
+                    units=offered,
+                    models=partial(models.choose, store, record.clinic),
+                    on_header=self._on_header,
+                    on_progress=self._on_progress,
+                )
+            except Refusal as refusal:
+                record.result = reviewers_edits.measure_refused(store, record, paths, offered, refusal)
+                saved_scales.conclude(store, record, offered)
+                return
         record.result, record.patient, record.study = found.result, found.header.patient, found.header.study
         saved_scales.conclude(store, record, offered)
+        reviewers_edits.apply_after_measuring(store, record, basis)
         self._keep_evidence(found.evidence)
 
     def _judge_again(self, basis: Record) -> None:
@@ -136,11 +143,13 @@ class Attempt:
             with self._paths() as paths:
                 header = read_header(paths, record.options).overridden_by(record.options)
             record.patient, record.origin = header.patient, header.origin
-        model = self._model_after(basis, basis.result) if basis.result.kind == "panoramic" else None
-        record.result, record.saved_scales = (
-            judge_again(basis.result, record.patient, model),
-            basis.saved_scales,
-        )
+        found, record.saved_scales = basis.automatic or basis.result, basis.saved_scales
+        model = self._model_after(basis, found) if found.kind == "panoramic" else None
+        if found.kind == "panoramic" and basis.edits and not basis.automatic:
+            record.result = by_hand_alone(found, record.edits, record.patient, model)
+        else:
+            record.result = judge_again(found, record.patient, model)
+            reviewers_edits.apply(record, model)
         if basis.evidence and record.images_kept:
             self._keep_evidence(report_files.stored(store, basis.id, basis.evidence))
 
@@ -187,7 +196,9 @@ class Attempt:
                 self.lost = not attempts.while_owned(self.store, self.record, renew)
 
     def _end(self, tx: Transaction, history: History, stored: Record) -> None:
-        self._copy(stored, "patient", "study", "result", "error", "evidence", "saved_scales")
+        self._copy(
+            stored, "patient", "study", "result", "automatic", "edits", "error", "evidence", "saved_scales"
+        )
         if self.record.origin:
             subjects.keep_origin(stored, self.record.origin)
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]

@@ -15,6 +15,7 @@ from mandiscan.jobs import queues
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_mask, cbct_overlay, cbct_viewer, panoramic_overlay
+from mandiscan.reports.cbct_dismissal import without_regions
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.cbct import CbctResult
@@ -53,15 +54,17 @@ class Material:
         )
         if not evidence:
             raise report_files.no_such_report()
-        return evidence
+        dismissed = self.record.edits.dismissed_regions
+        return without_regions(evidence, dismissed) if dismissed else evidence
 
     def report(self, name: str) -> bytes:
-        if kept := report_files.stored(self.store, self.record.id, name):
+        stored_as = report_files.stored_name(self.record, name)
+        if kept := report_files.stored(self.store, self.record.id, stored_as):
             return kept
         for pattern, renderer in RENDERERS.items():
             if match := re.fullmatch(pattern, name):
                 data = renderer(self, *match.groups())
-                report_files.keep(self.store, self.record.id, name, data)
+                report_files.keep(self.store, self.record.id, stored_as, data)
                 return data
         raise report_files.no_such_report()
 
@@ -124,8 +127,9 @@ def _render(store: Store, id: str, name: str) -> None:
         record = records.read(store, id)
         if record is None or not record.ended:
             raise report_files.no_such_report()
+        record, wanted = report_files.asked_for(record, name)
         with ExitStack() as stack:
-            Material(store, record, stack).report(name)
+            Material(store, record, stack).report(wanted)
     except Unavailable as error:
         problem = error
     except Exception as error:

@@ -10,7 +10,7 @@ from redis import RedisError
 from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import histories, revisions
+from mandiscan.cases import corrections, histories, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.cases.records import Record
 from mandiscan.jobs import leases, queues
@@ -108,7 +108,10 @@ def requeue(tx: Transaction, history: History, record: Record) -> None:
 def end(tx: Transaction, history: History, record: Record, on_change: Hook) -> None:
     """End a record whose `result` or `error` has been set, and save its case."""
     if record.incomplete and record.result:  # no verdict, even if the hole does not show
-        record.result, record.error = None, INCOMPLETE
+        record.error = INCOMPLETE
+    record.error = record.error or corrections.lost_site(record, history.current)
+    if record.error:
+        record.result = record.automatic = None
     record.status = "failed" if record.error else "succeeded"
     record.ended_at = datetime.fromtimestamp(tx.now, UTC)
     record.owner = record.progress = None

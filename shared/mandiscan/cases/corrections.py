@@ -3,15 +3,17 @@
 from datetime import UTC, datetime
 
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import histories, records, revisions, submission
+from mandiscan.cases import editing, histories, records, revisions, submission
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.cases.subjects import origin_of
 from mandiscan.clinics.principals import Principal
-from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.codes import ErrorCode, WarningCode
+from mandiscan.schemas.edits import SIDES, Edits
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header, Patient
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.results.findings import Failure
 
 # Stating an option withdraws the earlier ones that would overrule or contradict it.
 WITHDRAWS = {
@@ -48,6 +50,7 @@ OF_JUDGING = {
     "age",
     "sex",
     "weight_kg",
+    "not_known",
     "antiresorptive",
     "reference",
 }
@@ -56,10 +59,19 @@ OF_JUDGING = {
 def changed_options(first: Options, stated: Options, cleared: set[str]) -> Options:
     given = stated.model_dump(exclude_unset=True)
     withdrawn = cleared.union(*(WITHDRAWS.get(name, ()) for name in given))
-    return Options.model_validate(first.model_dump(exclude=withdrawn) | given)
+    changed = first.model_dump(exclude=withdrawn.union(stated.not_known or ())) | given
+    changed["not_known"] = sorted(set(changed.get("not_known") or ()) - given.keys()) or None
+    return Options.model_validate(changed)
 
 
-def derive(tx: Transaction, history: History, basis: Record, options: Options, author: Principal) -> Record:
+def derive(
+    tx: Transaction,
+    history: History,
+    basis: Record,
+    options: Options,
+    author: Principal,
+    edits: Edits | None = None,
+) -> Record:
     """Add a revision of the same images, with no outcome yet. Queue it or end it, and save the history."""
     record = Record(
         id=records.new_id(),
@@ -67,6 +79,7 @@ def derive(tx: Transaction, history: History, basis: Record, options: Options, a
         source="rerun",
         author=author.id,
         options=options,
+        edits=editing.kept_edits(basis, options) if edits is None else edits,
         reference=options.reference,
         patient=Header(patient=_patient_in_files(basis)).overridden_by(options).patient,
         origin=origin_of(basis),
@@ -78,9 +91,17 @@ def derive(tx: Transaction, history: History, basis: Record, options: Options, a
 
 
 def reanalyse(
-    tx: Transaction, history: History, basis: Record, options: Options, author: Principal
+    tx: Transaction,
+    history: History,
+    basis: Record,
+    options: Options,
+    author: Principal,
+    *,
+    edits: Edits | None = None,
+    keep_referral: bool = False,
 ) -> Record:
-    record = derive(tx, history, basis, options, author)
+    record = derive(tx, history, basis, options, author, edits)
+    record.keep_referral = keep_referral
     # Today's saved scale could change the verdict, which a moved site or a new name must not do unseen.
     if not record.changed or any(change.option in OF_SCALE for change in record.changed):
         record.saved_scales = None
@@ -94,9 +115,27 @@ def reanalyse(
 def needs_only_judging(record: Record, basis: Record) -> bool:
     """Whether the basis's measurements and scale still hold. With no change at all, it is measured anew."""
     changed = {change.option for change in record.changed}
+    harmless = OF_JUDGING | Edits.model_fields.keys()
     if basis.result and basis.result.kind == "panoramic":  # a scan's model marks its regions
-        return bool(changed) and changed <= {*OF_JUDGING, "model"}
-    return bool(basis.result and changed) and changed <= OF_JUDGING
+        harmless.add("model")
+        if record.edits.has_marks and basis.result.pixel_aspect is None:  # 0.1.0 did not keep it
+            return False
+    return bool(basis.result and changed) and changed <= harmless
+
+
+def lost_site(record: Record, current: Record) -> Failure | None:
+    """A correction fails if its moved site was not measured: the other side alone would judge."""
+    result = record.result
+    if not (record.rerun_of and current.result and result and result.kind == "panoramic"):
+        return None
+    for side in SIDES:
+        is_moved = record.options.place(side) not in (None, current.options.place(side))
+        if is_moved and side not in result.sides.measured() and not record.edits.of_side(side):
+            why = (warning.detail for warning in result.warnings if warning.code == WarningCode.ONE_SIDE_ONLY)
+            return Failure(
+                code=ErrorCode.SITE_MISPLACED, detail=" ".join([*why, "The earlier result stands."])
+            )
+    return None
 
 
 def check_images_kept(record: Record) -> None:

@@ -40,6 +40,17 @@ def too_slow() -> Unavailable:
     )
 
 
+def stored_name(record: Record, name: str) -> str:
+    """A document says who has reviewed it, so each edition is kept under its own name."""
+    return f"{record.edition}~{name}" if record.edition and name.endswith((".pdf", ".dcm")) else name
+
+
+def asked_for(record: Record, stored_as: str) -> tuple[Record, str]:
+    """The reverse of `stored_name`. The record may have been reviewed since the request was made."""
+    edition, _, name = stored_as.rpartition("~")
+    return record.at_edition(int(edition or 0)), name
+
+
 def topic(id: str, name: str) -> str:
     return f"{id}/{name}"
 
@@ -50,7 +61,7 @@ def stored(store: Store, id: str, name: str) -> bytes | None:
 
 
 def stored_or_request(store: Store, record: Record, name: str, *, background: bool = False) -> bytes | None:
-    """The report, or None after asking for it. Listen to its `topic` first."""
+    """The report, or None after asking for it. `name` is a `stored_name`; listen to its `topic` first."""
     data = stored(store, record.id, name)
     if data is None:
         job = Job(
@@ -84,6 +95,7 @@ def raise_announced(payload: str) -> None:
 
 def fetch(store: Store, record: Record, name: str) -> bytes:
     """A report of an ended analysis, for callers that can block."""
+    name = stored_name(record, name)
     deadline = time.monotonic() + PATIENCE_S
     with store.redis.pubsub() as events:
         events.subscribe(keyspace.EVENTS_CHANNEL)

@@ -6,7 +6,6 @@ and HL7. Its code is then public, and must keep its meaning.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from mandiscan.schemas.results import Result
@@ -64,7 +63,11 @@ class Quantity(Generic[Of]):
 
 
 def _statistic(code: str, name: str, feature: str, unit: str = "1") -> Quantity[Result]:
-    return Quantity(code, name, unit, attrgetter(f"features.{feature}"), ".3f", technical=True)
+    def read(result: Result) -> float | None:
+        is_known = result.kind == "cbct" or result.sides.traced()
+        return getattr(result.features, feature) if is_known else None
+
+    return Quantity(code, name, unit, read, ".3f", technical=True, optional=True)
 
 
 def _side_width(side: SideName) -> Quantity[PanoramicResult]:

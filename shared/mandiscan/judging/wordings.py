@@ -92,12 +92,19 @@ def wordings_of(result: Result, patient: Patient) -> Wordings:
         clinical_risk=_clinical_risk(result.clinical_risk, patient)
         if result.kind == "panoramic" and not result.mixed_dentition
         else None,
+        by_hand=_placed_by_hand(result),
         examined=result.coverage.detail if result.kind == "cbct" else None,
         scale=f"{result.scale.mm_per_px:.4g} mm per pixel. {result.scale.detail}".strip(),
         model=_model(result.diagnosis.model),
         limits=_LIMITS[result.kind],
         made_by=_made_by(result.provenance),
     )
+
+
+def _placed_by_hand(result: Result) -> str | None:
+    sides = result.sides.measured() if result.kind == "panoramic" else {}
+    placed = " and ".join(name for name, side in sides.items() if side.placed_by_hand)
+    return f"The site was placed by hand on the {placed}." if placed else None
 
 
 def _clinical_risk(risk: ClinicalRisk, patient: Patient) -> str | None:

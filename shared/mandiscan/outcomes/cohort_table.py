@@ -36,6 +36,8 @@ def _row(analysis: Analysis) -> dict[str, object] | None:
     result, patient, follow_up = analysis.result, analysis.patient, analysis.follow_up
     if not (follow_up and result and result.kind == "panoramic" and result.method == "edges"):
         return None
+    if not result.sides.traced():  # calipers give none of the widths' moments
+        return None
     cells = {
         "patient_id": patients.known_id(patient) or analysis.case_id,
         "issuer": patient.issuer,

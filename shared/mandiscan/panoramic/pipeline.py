@@ -43,10 +43,13 @@ def measure_radiograph(
         kurtosis=round(kurtosis, 3),
     )
     found = {name: _side(cortices[name], clusterings[name], scale.mm_per_px, view) for name in cortices}
+    for name, side in found.items():
+        side.placed_by_hand = options.place(name) is not None
     sides = Sides(right=found.get("right"), left=found.get("left"))
     mcw = _with_interval(features.mean, scale, list(cortices.values()))
     return PanoramicFindings(
         size_px=(radiograph.pixels.shape[1], radiograph.pixels.shape[0]),
+        pixel_aspect=radiograph.pixel_aspect,
         mirrored=view.mirrored,
         method=options.method,
         scale=scale.public(),
@@ -59,7 +62,8 @@ def measure_radiograph(
             *radiograph.warnings,
             *scale.warnings,
             *lost,
-            *_image_cautions(located, scale, sides, view.mirrored),
+            *_image_cautions(located, scale, view.mirrored),
+            *erosion_cautions(sides),
         ],
     )
 
@@ -120,8 +124,16 @@ def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -
     return Width(mm=width_mm, interval_mm=(round(max(width_mm - below, 0), 2), round(width_mm + above, 2)))
 
 
-def _image_cautions(located: Located, scale: KnownScale, sides: Sides, mirrored: bool) -> list[Caution]:
+def erosion_cautions(sides: Sides) -> list[Caution]:
     eroded = " and ".join(name for name, side in sides.measured().items() if side.eroded or side.indistinct)
+    detail = (
+        f"The cortex's inner margin is layered or indistinct on the {eroded}, "
+        "which can be a sign of low bone density."
+    )
+    return [Caution(code=WarningCode.CORTEX_ERODED, detail=detail)] if eroded else []
+
+
+def _image_cautions(located: Located, scale: KnownScale, mirrored: bool) -> list[Caution]:
     cautions = [
         (
             scale.public().estimated,
@@ -143,12 +155,6 @@ def _image_cautions(located: Located, scale: KnownScale, sides: Sides, mirrored:
             located.cut_at_the_sides,
             WarningCode.JAW_CUT_AT_THE_SIDES,
             "A ramus runs out of the picture. Check that the measured sites lie under the mental foramina.",
-        ),
-        (
-            bool(eroded),
-            WarningCode.CORTEX_ERODED,
-            f"The cortex's inner margin is layered or indistinct on the {eroded}, "
-            "which can be a sign of low bone density.",
         ),
     ]
     return [Caution(code=code, detail=detail) for applies, code, detail in cautions if applies]

@@ -76,10 +76,7 @@ def choose_scale(
 ) -> KnownScale:
     """The request comes first, then the header, then the clinic's saved unit, then the size of the jaw."""
     tags, header = radiograph.stated, header_scale(radiograph.stated)
-    if options.known_length:
-        scale: KnownScale | None = _marked_scale(options.known_length, radiograph.pixel_aspect)
-    else:
-        scale = _stated_scale(options, header, saved, radiograph.header.study.unit)
+    scale = stated_scale(options, radiograph, saved)
     scale = _checked_against_the_jaw(scale, tags, anatomy) if scale else anatomy
     if options.magnification and not scale.divided:
         cause = (
@@ -93,6 +90,13 @@ def choose_scale(
         jaw_size=scale.mm_per_px / anatomy.mm_per_px,
         header_spacing_mm=header.spacing_mm if header.plane != "patient" else None,
     )
+
+
+def stated_scale(options: Options, radiograph: Radiograph, saved: SavedScale | None) -> KnownScale | None:
+    """Not yet checked against the jaw."""
+    if options.known_length:
+        return _marked_scale(options.known_length, radiograph.pixel_aspect)
+    return _from_pixel_size(options, header_scale(radiograph.stated), saved, radiograph.header.study.unit)
 
 
 def anatomical_scale(mm_per_px: float, jaw_cut: bool = False) -> KnownScale:
@@ -116,7 +120,7 @@ def _marked_scale(known_length: tuple[float, float, float, float, float], pixel_
     return KnownScale(length_mm / length_px, "request", detail, may_be=(1 - error, 1 + error))
 
 
-def _stated_scale(
+def _from_pixel_size(
     asked: Calibration, header: HeaderScale, saved: SavedScale | None, own_unit: UnitName | None
 ) -> KnownScale | None:
     if asked.mm_per_px:

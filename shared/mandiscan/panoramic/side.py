@@ -59,7 +59,7 @@ class Cortex:
 def measure_side(located: Located, side: SideName, options: Options, mm_per_px: float) -> Cortex:
     """Raises `Refusal` if this side cannot be measured. Points in `options` are in the located pixels."""
     roi = options.roi_right if side == "right" else options.roi_left
-    place = roi or (options.site_right if side == "right" else options.site_left)
+    place = options.place(side)
     aim = _chosen(located.jaw, side, place) if place else under_foramen(located, side, mm_per_px)
     survey = Survey.of(located, side, aim)
     site_mm = 0 if place else survey.off_the_chin_mm()

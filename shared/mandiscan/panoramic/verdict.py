@@ -72,13 +72,14 @@ def _outside_the_evidence(findings: PanoramicFindings, patient: Patient) -> Ruli
 
 def _with_erosion(findings: PanoramicFindings, label: Label, meaning: str) -> Ruling:
     grade = findings.mci and findings.mci.grade
+    check = "was graded by eye" if findings.mci and findings.mci.by_hand else "should be confirmed by eye"
     if grade == "C3" and label == "low_bmd_suspected":
-        return label, f"{meaning} {_SEVERE_EROSION}: erosion is a reason too, and should be confirmed by eye."
+        return label, f"{meaning} {_SEVERE_EROSION}: erosion is a reason too, and {check}."
     if grade == "C3":
         return (
             "low_bmd_suspected",
             f"{_SEVERE_EROSION}, so low bone density is suspected. "
-            "The reason is erosion, not width, and it should be confirmed by eye.",
+            f"The reason is erosion, not width, and it {check}.",
         )
     return label, f"{meaning} {_MILD_EROSION}" if grade == "C2" else meaning
 
@@ -129,7 +130,8 @@ def _at_scale(findings: PanoramicFindings, model: "Model | None", factor: float)
     sides = findings.sides.measured().values()
     width_mm, widths_mm = factor * findings.mcw.mm, [factor * side.mcw_mm for side in sides]
     thinner_mm, thicker_mm = min(widths_mm), max(widths_mm)
-    if thicker_mm - thinner_mm > MAX_SIDE_DIFFERENCE_MM and thinner_mm < REFER_BELOW_MM <= thicker_mm:
+    unequal = thicker_mm - thinner_mm > MAX_SIDE_DIFFERENCE_MM and thinner_mm < REFER_BELOW_MM <= thicker_mm
+    if unequal and any(side.measured_by == "software" for side in sides):
         return (
             "inconclusive",
             f"The sides differ by more than {MAX_SIDE_DIFFERENCE_MM:g} mm and fall on either side of "

@@ -33,6 +33,9 @@ def render_pdf(subject: Subject, overlay_png: bytes | None, evidence: bytes | No
         "title": words.title,
         "identity": identity_rows(subject.header),
         "replacement": subject.replacement,
+        "signature": subject.signature,
+        "rejected": subject.rejected,
+        "by_hand": words.by_hand,
         "tone": words.tone,
         "verdict": words.verdict,
         "summary": subject.summary,
@@ -58,7 +61,7 @@ def render_pdf(subject: Subject, overlay_png: bytes | None, evidence: bytes | No
             page["sections"] = section_figures(evidence, result)
     elif subject.error:
         page["facts"] = [("Reason code", subject.error.code)]
-    return typeset("report.typ", page, subject.created_at)
+    return typeset("report.typ", page, subject.issued)
 
 
 def _decoded(png: bytes) -> NDArray[Any]:

@@ -6,7 +6,7 @@
 #let quiet = rgb("#56626e")
 #let rule = 0.5pt + rgb("#c5ccd3")
 #let tones = (refer: rgb("#b3261e"), open: rgb("#946200"), clear: rgb("#1d6b45"))
-#let tone = tones.at(data.tone, default: tones.open)
+#let tone = if data.rejected { quiet } else { tones.at(data.tone, default: tones.open) }
 
 #set document(title: data.title, author: "Mandiscan")
 #set text(font: "Noto Sans", size: 9pt, fill: ink, lang: "en", ligatures: false)
@@ -16,7 +16,7 @@
   paper: "a4",
   margin: (x: 16mm, top: 14mm, bottom: 22mm),
   footer: text(7.5pt, quiet, block(width: 100%, stroke: (top: rule), inset: (top: 2mm))[
-    #data.notice Made automatically, and not verified by a clinician. \
+    #data.notice #if data.signature == none [Made by software, and not verified by a clinician.] \
     #data.origin
   ]),
 )
@@ -68,13 +68,19 @@
   )
 })
 
+#if data.rejected { block(width: 100%, fill: ink, inset: 3mm, text(11pt, white, strong(data.signature))) }
 #if data.replacement != none { block(width: 100%, stroke: 1pt + ink, inset: 2.5mm, strong(data.replacement)) }
 
 #block(width: 100%, fill: tone.lighten(92%), stroke: (left: 3pt + tone), inset: (x: 4mm, y: 3.5mm), {
   block(below: 3mm, text(14pt, tone, weight: "bold", data.verdict))
   block(below: 3mm, text(9.5pt, data.summary))
-  text(9.5pt)[*What to do:* #data.next_step]
+  if not data.rejected { block(text(9.5pt)[*What to do:* #data.next_step]) }
+  if data.by_hand != none { block(above: 3mm)[*By hand:* #data.by_hand] }
 })
+
+#if data.signature != none and not data.rejected {
+  block(width: 100%, stroke: 1pt + ink, inset: (x: 4mm, y: 2.5mm), text(9.5pt, strong(data.signature)))
+}
 
 // Apart from the verdict: it comes from age and weight, not from the radiograph.
 #if data.clinical_risk != none {

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from mandiscan.schemas.results.findings import SideName
 
@@ -12,6 +12,11 @@ MAX_MARGIN_POINTS = 512
 _Coordinate = Annotated[float, Field(ge=0, le=100_000, strict=True)]
 _Point = tuple[_Coordinate, _Coordinate]
 _Margin = Annotated[list[_Point], Field(min_length=2, max_length=MAX_MARGIN_POINTS)]
+_Numbers = Annotated[
+    list[Annotated[int, Field(ge=1, strict=True)]],
+    Field(max_length=1000),
+    BeforeValidator(lambda numbers: [] if numbers is None else numbers, list[int] | None),
+]
 Caliper = tuple[_Point, _Point]
 
 
@@ -33,12 +38,17 @@ class Edits(BaseModel):
     caliper_left: Caliper | None = None
     dropped_side: SideName | None = Field(None, description="This side is left out of the result.")
     erosion_grade: Literal["C1", "C2", "C3"] | None = Field(None, description="Of the worse side.")
-    dismissed_regions: list[Annotated[int, Field(ge=1, strict=True)]] = Field(
-        [], max_length=1000, description="Of a scan. They are numbered from 1, as the software found them."
+    dismissed_regions: _Numbers = Field(
+        [], description="Of a scan. They are numbered from 1, as the software found them."
     )
 
     def __bool__(self) -> bool:
         return any(value for _, value in self)
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether anything was drawn on the image."""
+        return any(self.margins(side) or self.caliper(side) for side in SIDES)
 
     def margins(self, side: SideName) -> Margins | None:
         return self.margins_right if side == "right" else self.margins_left

@@ -64,4 +64,5 @@ class Header(BaseModel):
             "antiresorptive": options.antiresorptive,
         }
         known = {name: value for name, value in stated.items() if value is not None}
-        return self.model_copy(update={"patient": self.patient.model_copy(update=known)})
+        details = dict.fromkeys(options.not_known or ()) | known
+        return self.model_copy(update={"patient": self.patient.model_copy(update=details)})

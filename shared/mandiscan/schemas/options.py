@@ -13,7 +13,7 @@ def _decimal_point(value: Any) -> Any:
     return value.replace(",", ".") if isinstance(value, str) else value
 
 
-def _split_numbers(value: Any) -> Any:
+def _split_list(value: Any) -> Any:
     return re.split(r"\s*[,;]\s*|\s+", value.strip(" ()[]")) if isinstance(value, str) else value
 
 
@@ -35,18 +35,26 @@ Text = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x1f\x7f\\]*$")]
 _Pixel = Annotated[int, Field(ge=0, le=100_000)]
 Box = Annotated[
     tuple[_Pixel, _Pixel, _Pixel, _Pixel],
-    BeforeValidator(_split_numbers),
+    BeforeValidator(_split_list),
     WithJsonSchema({"type": "string", "pattern": r"^[0-9]{1,5}(,[0-9]{1,5}){3}$"}, mode="validation"),
 ]
 Site = Annotated[
     tuple[_Pixel, _Pixel],
-    BeforeValidator(_split_numbers),
+    BeforeValidator(_split_list),
     WithJsonSchema({"type": "string", "pattern": r"^[0-9]{1,5},[0-9]{1,5}$"}, mode="validation"),
+]
+NotKnown = Annotated[
+    tuple[Literal["age", "sex", "weight_kg"], ...],
+    BeforeValidator(_split_list),
+    Field(max_length=3),
+    WithJsonSchema(
+        {"type": "string", "pattern": r"^(age|sex|weight_kg)(,(age|sex|weight_kg)){0,2}$"}, mode="validation"
+    ),
 ]
 _Place = Annotated[float, Field(ge=0, le=100_000)]
 KnownLength = Annotated[
     tuple[_Place, _Place, _Place, _Place, Annotated[float, Field(gt=0, le=400)]],
-    BeforeValidator(_split_numbers),
+    BeforeValidator(_split_list),
     WithJsonSchema(
         {"type": "string", "pattern": r"^([0-9]{1,5}(\.[0-9]+)?,){4}[1-9][0-9]?(\.[0-9]+)?$"},
         mode="validation",
@@ -97,9 +105,16 @@ class Options(Calibration):
     age: Annotated[float, Field(ge=0, le=130), _COMMA] | None = Field(None, description="Age in years.")
     sex: Sex | None = Field(None, description="F, M or O.")
     weight_kg: WeightKg | None = Field(None, description="The patient's weight in kg, for the clinical risk.")
+    not_known: NotKnown | None = Field(
+        None, description="Which of age, sex and weight_kg are not known, whatever the header says."
+    )
     antiresorptive: bool | None = Field(None, description="The patient takes a bisphosphonate or denosumab.")
     model: str | None = Field(None, max_length=255, description="The classifier to use, by name.")
     reference: str | None = Field(None, max_length=255, description="The caller's own identifier.")
+
+    def place(self, side: Literal["right", "left"]) -> tuple[int, ...] | None:
+        """The region or the site that is given for a side."""
+        return self.roi_right or self.site_right if side == "right" else self.roi_left or self.site_left
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import idempotency, records, retention, search, views
+from mandiscan.cases import histories, idempotency, records, retention, search, views
+from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.cases.search import Search
 from mandiscan.cases.submission import submit
@@ -45,6 +46,13 @@ IdempotencyKey = Annotated[
 class Page(BaseModel):
     items: list[Analysis]
     next: str | None = Field(description="Send as `cursor` for the next page. Null on the last.")
+
+
+def loaded(tx: Transaction, record: Record) -> tuple[History, Record]:
+    """A revision with its case, in order to change them."""
+    if found := histories.load_revision(tx, record.id):
+        return found
+    raise not_found()
 
 
 async def public(request: Request, record: Record) -> Analysis:

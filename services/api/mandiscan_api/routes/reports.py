@@ -47,10 +47,10 @@ async def report_response(request: Request, record: Record, name: str) -> Respon
         raise Problem(
             409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Poll it with `wait`, then ask again."
         )
-    store = request.app.state.store
+    store, kept = request.app.state.store, report_files.stored_name(record, name)
     deadline = time.monotonic() + report_files.PATIENCE_S
-    with request.app.state.events.listening(report_files.topic(record.id, name)) as heard:
-        while (data := await run_in_threadpool(report_files.stored_or_request, store, record, name)) is None:
+    with request.app.state.events.listening(report_files.topic(record.id, kept)) as heard:
+        while (data := await run_in_threadpool(report_files.stored_or_request, store, record, kept)) is None:
             if time.monotonic() > deadline:
                 raise report_files.too_slow()
             if payload := await next_event(heard, report_files.ASK_AGAIN_S):

@@ -5,15 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
-from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import histories, records, reviews, worklist
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import records, reviews, worklist
 from mandiscan.cases.worklist import WorklistQuery
 from mandiscan.clinics import audit
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.review import CaseReview, Review, ReviewRequest, Reviews
 from mandiscan.schemas.worklist import Worklist
-from mandiscan_api.access import Reader, Staff, StoreDep, Visible, not_found, note_reading
+from mandiscan_api.access import Reader, Staff, StoreDep, Visible, note_reading
 from mandiscan_api.problems import documented
+from mandiscan_api.routes.analyses import loaded
 
 router = APIRouter(prefix="/v1", tags=["Reviews"])
 
@@ -45,13 +46,7 @@ def review_analysis(caller: Staff, record: Visible, store: StoreDep, asked: Revi
 
     Confirming signs the reports, which are then sent again. Rejecting withdraws them.
     """
-
-    def body(tx: Transaction) -> Review:
-        if not (found := histories.load_revision(tx, record.id)):
-            raise not_found()
-        return reviews.review(tx, *found, caller, asked, on_change)
-
-    return transact(store, body)
+    return transact(store, lambda tx: reviews.review(tx, *loaded(tx, record), caller, asked, on_change))
 
 
 @router.get("/analyses/{id}/reviews", responses=documented(404))

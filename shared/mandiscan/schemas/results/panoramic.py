@@ -26,7 +26,10 @@ class Mci(BaseModel):
     """Klemetti's mandibular cortical index, of the cortex behind the mental foramen."""
 
     grade: Grade = Field(description="C1: even and sharp. C2: half-moon defects or residues. C3: porous.")
-    score: float = Field(description="From 0 to 1. It rises with erosion.")
+    score: float | None = Field(
+        description="The software's, from 0 to 1. It rises with erosion. Null if only a reviewer could grade."
+    )
+    by_hand: bool = Field(False, description="The grade is a reviewer's.")
 
 
 class Side(BaseModel):
@@ -42,6 +45,10 @@ class Side(BaseModel):
     graded_outline: list[Point] = Field([], description="The corners of a polygon round that stretch.")
     eroded: bool = Field(False, description="The inner margin is layered or porous: C2 or C3.")
     indistinct: bool = Field(False, description="The inner margin could as well lie elsewhere.")
+    placed_by_hand: bool = Field(False, description="The site or the region was given as an option.")
+    measured_by: Literal["software", "margins", "caliper"] = Field(
+        "software", description="`margins` and `caliper` are a reviewer's. A caliper gives one width."
+    )
 
 
 class Sides(BaseModel):
@@ -54,13 +61,17 @@ class Sides(BaseModel):
         both: dict[SideName, Side | None] = {"right": self.right, "left": self.left}
         return {name: side for name, side in both.items() if side}
 
+    def traced(self) -> list[Side]:
+        """The sides that have a row of widths."""
+        return [side for side in self.measured().values() if side.measured_by != "caliper"]
+
     def worse_mci(self) -> Mci | None:
         graded = [side.mci for side in self.measured().values() if side.mci]
-        return max(graded, key=lambda mci: (mci.grade, mci.score), default=None)
+        return max(graded, key=lambda mci: (mci.grade, mci.score or 0), default=None)
 
 
 class Moments(BaseModel):
-    """The moments of the widths in mm, averaged over the sides."""
+    """The moments of the widths in mm, averaged over the sides. With calipers alone, all but `mean` are 0."""
 
     mean: float
     variance: float
@@ -80,6 +91,9 @@ class PanoramicFindings(BaseModel):
 
     kind: Literal["panoramic"] = "panoramic"
     size_px: tuple[int, int] = Field(description="Width and height of the upload, shown upright.")
+    pixel_aspect: float | None = Field(
+        None, description="A pixel's width over its height. Null in a result of release 0.1.0."
+    )
     mirrored: bool = Field(False, description="The patient's right is on the right of the picture.")
     method: Literal["edges", "paper"]
     scale: Scale
@@ -92,7 +106,8 @@ class PanoramicFindings(BaseModel):
 
     def feature_values(self) -> dict[str, float]:
         """What a classifier may be trained on. The erosion's score is left out if there is none."""
-        return dict(self.features) | ({MCI_SCORE: self.mci.score} if self.mci else {})
+        score = self.mci.score if self.mci else None
+        return dict(self.features) | ({} if score is None else {MCI_SCORE: score})
 
 
 class PanoramicResult(PanoramicFindings):
