@@ -1,4 +1,4 @@
-"""The clinic's figures, priors, letters and T-score tables, over HTTP, as the stored cases grow.
+"""The worklist, statistics, priors, letters and T-score tables, over HTTP, as the stored cases grow.
 
 python -m benchmarks.outcomes [CASES...]
 """
@@ -13,11 +13,12 @@ import click
 import numpy as np
 import psutil
 
+from mandiscan import analyse
 from mandiscan.backend.transactions import transact
 from mandiscan.schemas.units import unit_of
 from tests.support.crowd import store_as_case
-from tests.support.outcomes import made_up
-from tests.support.service import running_service
+from tests.support.outcomes import add_case, made_up, review
+from tests.support.service import panoramic_dicom, running_service
 from tests.support.subjects import panoramic_result
 
 UNITS = [unit_of("Maker", f"Model {number}") for number in range(10)]
@@ -31,16 +32,26 @@ def day_of(number):
 
 
 def store_cases(clinic, numbers):
-    """Ten years on ten units, with two cases for each patient."""
+    """Ten years on ten units, with two cases for each patient. Nine in ten are reviewed."""
 
     def case(n):
         result, unit = RESULTS[n % len(RESULTS)], UNITS[n % len(UNITS)]
-        return made_up(clinic.name, id=f"P{n // 2}", day=str(day_of(n)), unit=unit, result=result)
+        signed = review("confirmed") if n % 97 > 9 else None
+        return made_up(
+            clinic.name, id=f"P{n // 2}", day=str(day_of(n)), unit=unit, result=result, review=signed
+        )
 
     for start in range(0, len(numbers), 200):
         batch = [case(number) for number in numbers[start : start + 200]]
         transact(clinic.store, lambda tx, batch=batch: [store_as_case(tx, record) for record in batch])
     return batch[-1].id
+
+
+def add_a_page_of_whole_results(clinic):
+    """The made-up results have two widths. A page of the worklist must carry real ones, with 256."""
+    result = analyse(panoramic_dicom())
+    for follow_up in [None, {"state": "referred", "due_on": "2020-01-01"}] * 50:
+        add_case(clinic, id=None, unit=UNITS[0], result=result, follow_up=follow_up)
 
 
 def timed(service, client, method, path, repeats=7, **arguments):
@@ -67,7 +78,15 @@ def main(sizes):
             print(f"{size:,} cases")
             imported = timed(service, client, "POST", "/v1/t-scores", 1, content=table)
             print(f"  import of {len(rows):,} T-scores: {imported}")
-            for path in ("statistics", "overdue-referrals", "cohort.csv"):
+            add_a_page_of_whole_results(clinic)
+            lists = ("stage=to_review", "overdue=true", f"kind=panoramic&unit={UNITS[0].id}")
+            for path in (
+                *(f"worklist?{query}" for query in lists),
+                "worklist.csv?stage=referred",
+                "statistics",
+                "overdue-referrals",
+                "cohort.csv",
+            ):
                 print(f"  {path}: {timed(service, client, 'GET', f'/v1/{path}')}")
             for name in ("priors", "letter.pdf", "patient-letter.pdf"):
                 print(f"  {name}: {timed(service, client, 'GET', f'/v1/analyses/{last}/{name}')}", flush=True)

@@ -1,4 +1,6 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,7 @@ from mandiscan.cases.search import Search
 from mandiscan.runtime.settings import Settings
 from mandiscan_cli.private_redis import connected
 from tests.support.crowd import store_analyses, store_as_case
+from tests.support.outcomes import made_up
 from tests.support.service import panoramic_dicom
 
 # What may be typed, and the names that it should find.
@@ -85,3 +88,57 @@ def test_a_search_asks_no_more_of_redis_when_there_are_more_records(store):
     few = [seeks(**filters) for filters in searches]
     store_analyses(store, "growing", range(200, 3000), like="0" * 32)
     assert all(seeks(**filters) <= 1.5 * before for filters, before in zip(searches, few, strict=True))
+
+
+def finds(store, records, **filters):
+    for record in records:
+        transact(store, lambda tx, record=record: store_as_case(tx, record))
+    return set(search.find(store, records[0].clinic, Search(**filters))[0])
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("Łukasiewicz^Jan", "lukasiewicz"),
+        ("Sørensen^Åse", "sorensen ase"),
+        ("Sorensen^Ase", "SØRENSEN"),
+        ("Đặng^Thị", "dang"),
+        ("Y\N{LATIN SMALL LETTER DOTLESS I}lmaz^İpek", "YILMAZ ipek"),
+        ("O'Brien^Mary", "obrien"),
+        ("O'Brien^Mary", "brien"),
+        ("OBrien^Mary", "o\N{RIGHT SINGLE QUOTATION MARK}brien"),
+        ("de la Cruz^Ana", "delacruz"),
+        ("김^민수", "김민수"),
+        ("김민수", "김 민수"),
+        ("Yamada^Hanako=山田^花子", "山田花子"),
+        ("Doe^Jane", "48212"),
+        ("Doe^Jane", "0048212"),
+    ],
+)
+def test_a_patient_is_found_as_any_keyboard_types_them(store, stored, typed):
+    clinic = uuid4().hex
+    wanted = made_up(clinic, id="0048212", patient={"name": stored})
+    assert finds(store, [wanted, made_up(clinic, id="148212", patient={"name": "이^민"})], q=typed) == {
+        wanted.id
+    }
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(["UTC", "Pacific/Auckland", "America/Los_Angeles", "Asia/Kathmandu", "America/Santiago"]),
+    st.dates(date(2026, 3, 1), date(2026, 4, 10)),
+    st.integers(0, 2),
+)
+def test_an_undated_study_is_found_by_the_local_day_of_its_arrival(store, zone, first, more_days):
+    clinic, last = uuid4().hex, first + timedelta(more_days)
+    edges = [
+        datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone)) for day in (first, last + timedelta(1))
+    ]
+    cases = [
+        made_up(clinic, None, day=day and str(day)) for day in (first, first - timedelta(1), *[None] * 6)
+    ]
+    moments = [edge.astimezone(UTC) + timedelta(seconds=s) for edge in edges for s in (-1, 0, 50_000)]
+    for record, moment in zip(cases[2:], moments, strict=True):
+        record.created_at = moment
+    found = finds(store, cases, date_from=first, date_to=last, time_zone=zone)
+    assert found == {cases[number].id for number in (0, 3, 4, 5)}

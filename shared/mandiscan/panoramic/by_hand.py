@@ -8,6 +8,7 @@ from mandiscan.panoramic.hac import END_WIDTHS, Clustering, moments
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.pipeline import erosion_cautions
 from mandiscan.panoramic.scale import MARKING_ERROR_PX, stated_scale
+from mandiscan.panoramic.side import NORMALS
 from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.edits import SIDES, Caliper, Edits, Margins
@@ -20,7 +21,6 @@ from mandiscan.schemas.units import SavedScale
 POSSIBLE_WIDTHS_MM = (0.3, 12)  # from anatomy: cortices of 1 to 8 mm are seen
 READING_ERROR_MM = 0.3  # assumed, as half a 95% interval: we have no repeated readings by clinicians
 SHORTEST_MARGIN_MM = 3
-NORMALS = 64
 # After any other refusal the picture or its scale is wrong, and so would a length on it be.
 MEASURABLE_AFTER = (
     ErrorCode.NOT_PANORAMIC,

@@ -19,6 +19,7 @@ LOWER, UPPER, KEPT, DROPPED, GRADED, WHITE = (
     (167, 121, 204),
     (255, 255, 255),
 )
+_BY_HAND = {"margins": "Traced by hand", "caliper": "Measured by hand"}
 SHIFT = 4  # OpenCV draws at sixteenths of a pixel
 
 
@@ -41,8 +42,10 @@ def draw_overlay(radiograph: Radiograph, result: PanoramicResult) -> bytes:
         else:
             close_up = np.zeros((*CLOSE_UP_PX, 3), np.uint8)
         estimated = " (scale estimated)" if result.scale.estimated else ""
-        found = f"{side.mcw_mm:.2f} mm{estimated}, {_grade(side)}" if side else "not measured"
+        found = f"{side.mcw_mm:.2f} mm{estimated}, {_grade(side, result)}" if side else "not measured"
         _write(close_up, f"{name}: {found}", (14, 34), 0.9)
+        if by_hand := side and _BY_HAND.get(side.measured_by, "Site placed by hand" * side.placed_by_hand):
+            _write(close_up, by_hand, (14, 70), 0.75)
         close_ups.append(close_up)
     gap = np.zeros((CLOSE_UP_PX[0], WIDTH_PX - 2 * CLOSE_UP_PX[1], 3), np.uint8)
     picture = np.vstack(
@@ -51,7 +54,9 @@ def draw_overlay(radiograph: Radiograph, result: PanoramicResult) -> bytes:
     return cv2.imencode(".png", picture)[1].tobytes()
 
 
-def _grade(side: Side) -> str:
+def _grade(side: Side, result: PanoramicResult) -> str:
+    if result.mci and result.mci.by_hand:
+        return f"jaw {result.mci.grade} by eye"
     return f"erosion {side.mci.grade}" if side.mci else "erosion not graded"
 
 
@@ -65,7 +70,7 @@ def _close_up(pixels: Array, side: Side, zoom: Array) -> Array:
     rows, columns = CLOSE_UP_PX
     shown = np.array([*side.lower_margin, *side.upper_margin, *side.graded_outline])
     middle, extent = (shown.min(0) + shown.max(0)) / 2, np.ptp(shown, axis=0)
-    zoom = zoom * min(1, 0.9 * rows / (extent[1] * zoom[1]))
+    zoom = zoom * min(1, 0.9 * rows / max(extent[1] * zoom[1], 1))
     offset = (columns / 2, 0.53 * rows) - zoom * middle
     part = cv2.warpAffine(
         pixels,

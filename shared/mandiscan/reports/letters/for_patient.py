@@ -75,6 +75,7 @@ def _finding(letter: Letter) -> list[dict[str, Any]]:
         if letter.confirmed_by
         else "no dentist has checked the result yet"
     )
+    by_hand = " Part of the work was done by hand." if subject.wordings.by_hand else ""
     lines = [meaning]
     if subject.result and not letter.of_scan and subject.header.patient.age is None:
         lines.append(f"This check works only for people of {YOUNGEST} or more.")
@@ -87,7 +88,7 @@ def _finding(letter: Letter) -> list[dict[str, Any]]:
         {"text": opening},
         {"verdict": heading, "tone": subject.wordings.tone, "lines": lines},
         {"heading": "What to do", "steps": _steps(letter)},
-        {"text": f"A computer program looked at the picture, and {checked}."},
+        {"text": f"A computer program looked at the picture, and {checked}.{by_hand}"},
     ]
 
 
