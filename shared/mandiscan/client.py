@@ -20,6 +20,7 @@ from mandiscan.schemas.options import Options
 from mandiscan.schemas.priors import Prior, Priors
 from mandiscan.schemas.review import CaseReview, Decision, Review, Reviews
 from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, Settlement, Units
+from mandiscan.schemas.screening import Screening, ScreeningRequest, Screenings
 from mandiscan.schemas.sources import AnySource, Source, as_sources, paths_of, unreadable
 from mandiscan.schemas.statistics import Statistics
 from mandiscan.schemas.worklist import Worklist
@@ -209,6 +210,52 @@ class Client:
     def cohort_csv(self, **selection: str | bool) -> bytes:
         """The panoramics that have a T-score, as `mandiscan.evaluate` and `train` take them."""
         return self.request("GET", "/v1/cohort.csv", params=selection).content
+
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """The clinic's archives by name, with asterisks for their secrets."""
+        return dict(self.request("GET", "/v1/sources").json())
+
+    def set_source(self, name: str, /, **fields: Any) -> None:
+        """Add or replace an archive. The fields are those of `PUT /v1/sources/{name}`."""
+        self.request("PUT", _path(name, under="sources"), json=fields)
+
+    def remove_source(self, name: str) -> None:
+        self.request("DELETE", _path(name, under="sources"))
+
+    def screen(self, source: str, **selection: Any) -> Screening:
+        """Start screening an archive. The selection is that of `POST /v1/screenings`."""
+        body = ScreeningRequest(source=source, **selection).model_dump(mode="json", exclude_unset=True)
+        return Screening.model_validate_json(self.request("POST", "/v1/screenings", json=body).content)
+
+    def screenings(self) -> Sequence[Screening]:
+        return Screenings.model_validate_json(self.request("GET", "/v1/screenings").content).items
+
+    def get_screening(self, id: str) -> Screening:
+        return self._screening("GET", id)
+
+    def watch_screening(self, id: str, *, every_s: float = 1) -> Iterator[Screening]:
+        """Its state, again and again, until it no longer runs."""
+        while (screening := self.get_screening(id)).status == "running":
+            yield screening
+            time.sleep(every_s)
+        yield screening
+
+    def pause_screening(self, id: str) -> Screening:
+        return self._screening("POST", id, "pause")
+
+    def resume_screening(self, id: str) -> Screening:
+        """Go on after a count, a pause or a failure, and try again the studies that were not fetched."""
+        return self._screening("POST", id, "resume")
+
+    def cancel_screening(self, id: str) -> Screening:
+        return self._screening("POST", id, "cancel")
+
+    def pace_screening(self, id: str, per_hour: int | None) -> Screening:
+        return self._screening("PATCH", id, json={"per_hour": per_hour})
+
+    def _screening(self, method: str, *segments: str, **arguments: Any) -> Screening:
+        response = self.request(method, _path(*segments, under="screenings"), **arguments)
+        return Screening.model_validate_json(response.content)
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""

@@ -15,6 +15,8 @@ COMMANDS = {
     "backup": "Copy a service's records and files, also while it runs.",
     "restore": "Put a backup into an empty data folder.",
     "units": "List a clinic's X-ray units, and save their scales.",
+    "sources": "Add, list and remove the archives that a clinic may screen.",
+    "screenings": "Start, watch, pause and cancel the screening of an archive.",
     "evaluate": "Cross-validate the classifiers on a cohort.",
     "train": "Train a model on a cohort.",
     "models": "Upload, list and activate a clinic's models.",

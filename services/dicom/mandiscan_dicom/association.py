@@ -12,7 +12,9 @@ from redis import RedisError
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases.uploads import Upload, admit
 from mandiscan.clinics import principals
+from mandiscan.network.pdus import bound_instances
 from mandiscan.pacs import series
+from mandiscan.pacs.archives import moves
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
 from mandiscan.pacs.triage import FILTER, Filter
 from mandiscan.runtime.logs import fields
@@ -37,12 +39,14 @@ class Receiver:
 
     def serve(self, association: Association) -> None:
         association.bind(evt.EVT_C_STORE, self._on_store)
-        association.bind(evt.EVT_PDU_RECV, self._on_pdu)
+        association.bind(evt.EVT_PDU_RECV, bound_instances, [self._store.settings.max_upload_mb * MB])
         association.bind(evt.EVT_RELEASED, self._on_end)
         association.bind(evt.EVT_ABORTED, self._on_end)
 
     def _on_store(self, event: evt.Event) -> int:
         try:
+            if moves.relay(self._store, self._sender.clinic, event):
+                return SUCCESS
             upload = self._fresh_upload()
             arrival = Arrival(upload, self._wanted, previous=self._last)
             arrival.write(PREAMBLE + encode_file_meta(event.file_meta))
@@ -58,14 +62,6 @@ class Receiver:
             return OUT_OF_RESOURCES
         self._last = arrival
         return arrival.failure or SUCCESS
-
-    def _on_pdu(self, event: evt.Event) -> None:
-        """pynetdicom gathers an instance in memory, with no limit of its own."""
-        message = event.assoc.dimse.message
-        if message and message.data_set and message.data_set.tell() > self._store.settings.max_upload_mb * MB:
-            log.warning("C-STORE past the size limit")
-            assert event.assoc.dul.socket
-            event.assoc.dul.socket.close()
 
     def _on_end(self, event: evt.Event) -> None:
         cut_off = event.assoc.dimse.message

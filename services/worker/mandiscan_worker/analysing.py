@@ -3,17 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from celery.exceptions import SoftTimeLimitExceeded
 from redis import RedisError
 
 from mandiscan.analysis import examine
 from mandiscan.backend import metrics
-from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import attempts, corrections, records, report_files, subjects
@@ -24,6 +21,7 @@ from mandiscan.classifiers.model import Model
 from mandiscan.clinics import models
 from mandiscan.judging.edited import by_hand_alone
 from mandiscan.judging.judge import judge_again
+from mandiscan.pacs.archives.originals import local_paths
 from mandiscan.pacs.hooks import on_change
 from mandiscan.reading import read_header
 from mandiscan.runtime.logs import fields
@@ -117,7 +115,7 @@ class Attempt:
         corrections.check_images_kept(record)
         samples.supply_file(store, record)
         offered = saved_scales.offered_to(store, record)
-        with self._paths() as paths:
+        with local_paths(self.store, self.record) as paths:
             try:
                 found = examine(
                     paths,
@@ -140,7 +138,7 @@ class Attempt:
         store, record = self.store, self.record
         assert basis.result
         if record.origin is None and record.images_kept:  # 0.1.0 stored none
-            with self._paths() as paths:
+            with local_paths(self.store, self.record) as paths:
                 header = read_header(paths, record.options).overridden_by(record.options)
             record.patient, record.origin = header.patient, header.origin
         found, record.saved_scales = basis.automatic or basis.result, basis.saved_scales
@@ -160,14 +158,6 @@ class Attempt:
         if not (name or basis.options.model) and models.exists(store, record.clinic, before):
             name = before
         return models.choose(store, record.clinic, result.kind, name)
-
-    @contextmanager
-    def _paths(self) -> Iterator[list[Path]]:
-        with ExitStack() as stack:
-            with storage_faults():
-                names = [file.name for file in self.record.files]
-                paths = stack.enter_context(self.store.storage.local_paths(names))
-            yield paths
 
     def _keep_evidence(self, evidence: bytes | None) -> None:
         if evidence:

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records, report_files
 from mandiscan.cases.attempts import WORKER_LOST
 from mandiscan.cases.records import Record
 from mandiscan.jobs import queues
+from mandiscan.pacs.archives.originals import local_paths
 from mandiscan.reading import read
 from mandiscan.reading.images import Radiograph, Volume
 from mandiscan.reports import cbct_lines, cbct_mask, cbct_overlay, cbct_viewer, panoramic_overlay
@@ -36,9 +36,7 @@ class Material:
     @cached_property
     def paths(self) -> list[Path]:
         self._check_kept()
-        with storage_faults():
-            names = [file.name for file in self.record.files]
-            return self._stack.enter_context(self.store.storage.local_paths(names))
+        return self._stack.enter_context(local_paths(self.store, self.record))
 
     @cached_property
     def image(self) -> Radiograph | Volume:

@@ -11,6 +11,7 @@ from mandiscan.clinics import audit
 from mandiscan.jobs import queues
 from mandiscan.pacs import deliveries, series
 from mandiscan.pacs.hooks import on_change
+from mandiscan.pacs.screenings import control, tasks
 from mandiscan_worker import delivering, probing
 
 
@@ -30,6 +31,8 @@ SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "series": ScheduledTask(series.close_if_quiet),
     "delivery": ScheduledTask(delivering.deliver, threads=128, lane_threads=deliveries.at_once),
     "probe": ScheduledTask(probing.probe, threads=8, lane_threads=lambda _: 2),
+    "screening": ScheduledTask(tasks.run, threads=64, lane_threads=lambda _: len(control.JOBS)),
+    "check": ScheduledTask(control.check),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
     "expire": ScheduledTask(retention.expire_images, standing=("images",)),
     "audit": ScheduledTask(audit.trim, standing=("trails",)),

@@ -1,10 +1,13 @@
 """A limit on DICOM's packets (PDUs), for either end of an association."""
 
+import logging
 import socket
 
 from pynetdicom import evt
 
 from mandiscan.runtime.settings import MB
+
+log = logging.getLogger(__name__)
 
 MAX_PDU_BYTES = MB  # what we ask for: each PDU costs a turn of pynetdicom's state machine
 # Some peers overshoot the length that was agreed.
@@ -38,3 +41,12 @@ def bound_pdus(event: evt.Event) -> None:
         return data
 
     link.recv = receive  # type: ignore[method-assign]
+
+
+def bound_instances(event: evt.Event, most_bytes: int) -> None:
+    """Handles EVT_PDU_RECV. pynetdicom gathers an instance in memory, with no limit of its own."""
+    message = event.assoc.dimse.message
+    if message and message.data_set and message.data_set.tell() > most_bytes:
+        log.warning("C-STORE past the size limit")
+        assert event.assoc.dul.socket
+        event.assoc.dul.socket.close()

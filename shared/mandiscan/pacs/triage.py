@@ -10,13 +10,14 @@ from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.geometry import slices_of
 from mandiscan.reading.dicom.instances import Instance
-from mandiscan.reading.dicom.roles import role_of
+from mandiscan.reading.dicom.roles import is_own_report, role_of
 from mandiscan.reading.images import is_wide
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Text
 
 Form = Literal["slice", "film"]
+Described = Literal["panoramic", "jaw", "other"] | None
 
 # Terms of PS3.16 annex L. Vendors write anything for a jaw, so this lists what it cannot be.
 _OTHER_PARTS = re.compile(
@@ -25,9 +26,10 @@ _OTHER_PARTS = re.compile(
     "LEG|LIVER|LUNG|ORBIT|PANCREAS|PATELLA|PELVIS|PROSTATE|RIB|SCAPULA|SHOULDER|STERNUM|THIGH|THORAX|THUMB|"
     "TOE|WRIST|(C|T|L|S|CT|TL|LS)?SPINE"
 )
-_INTRAORAL_CLASSES = ("1.2.840.10008.5.1.4.1.1.1.3", "1.2.840.10008.5.1.4.1.1.1.3.1")
+INTRAORAL_CLASSES = ("1.2.840.10008.5.1.4.1.1.1.3", "1.2.840.10008.5.1.4.1.1.1.3.1")
 _SAYS_PANORAMIC = re.compile(r"panoram|pantomo|\b(pan|pano|opg|opt|dpt)\b")
 _SAYS_JAW = re.compile(r"jaw|mandib|\bdent|teeth|cbct|cone.?beam")
+_SAYS_HEAD = re.compile(r"head|neck|skull|fac(e|ial)|maxill")
 _NOT_FOR_US = (ErrorCode.NOT_PANORAMIC, ErrorCode.NOT_JAW_SCAN)
 _THICK_SLICE_MM = 2  # a general CT's; a dental unit's are under 1 mm
 
@@ -79,11 +81,31 @@ def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:
     return _NOT_FOR_US
 
 
+def described_as(match: Dataset, study: Described = None) -> Described:
+    """What an archive's answer says that a study or a series shows. A series' words outrank its study's."""
+    part = tags.code(match, "BodyPartExamined")
+    keywords = ("StudyDescription", "SeriesDescription", "ProtocolName", "BodyPartExamined")
+    words = " ".join(_text(match, keyword) for keyword in keywords).replace("_", " ")
+    if is_own_report(match):
+        return "other"
+    if tags.code(match, "Modality") == "PX":
+        return "panoramic"
+    if _OTHER_PARTS.fullmatch(part):
+        return "other"
+    if _SAYS_PANORAMIC.search(words):
+        return "panoramic" if "StudyDescription" not in match else "jaw"  # of a study, it may hold more
+    if _SAYS_JAW.search(words):
+        return "jaw"
+    if _SAYS_HEAD.search(words):
+        return None
+    return "other" if any(map(_OTHER_PARTS.fullmatch, re.findall(r"\w+", words.upper()))) else study
+
+
 def _unwanted(instance: Instance) -> Refusal | None:
     dataset, modality = instance.dataset, instance.modality
     if modality == "PX":  # outranks a class or a body part that a unit writes by default
         return None
-    if modality == "IO" or tags.code(dataset, "SOPClassUID") in _INTRAORAL_CLASSES:
+    if modality == "IO" or tags.code(dataset, "SOPClassUID") in INTRAORAL_CLASSES:
         return Refusal(ErrorCode.INTRAORAL, "This is an intraoral film.")
     if _OTHER_PARTS.fullmatch(tags.code(dataset, "BodyPartExamined")):
         return Refusal(

@@ -43,7 +43,7 @@ def _iso_date(value: Any) -> Any:
     return value if isinstance(value, date) else date.fromisoformat(str(value)) if value else None
 
 
-_Day = Annotated[date | None, BeforeValidator(_iso_date)]
+Day = Annotated[date | None, BeforeValidator(_iso_date)]
 
 
 class FollowUpChange(BaseModel):
@@ -53,8 +53,8 @@ class FollowUpChange(BaseModel):
     t_score: Annotated[
         Annotated[float, Field(ge=-T_LIMIT, le=T_LIMIT)] | None, BeforeValidator(_as_typed)
     ] = Field(None, description="The lowest of the spine, the femoral neck and the total hip.")
-    dxa_date: _Day = None
-    due_on: _Day = Field(None, description="Of a referral. By default, the clinic's `overdue_after_days` on.")
+    dxa_date: Day = None
+    due_on: Day = Field(None, description="Of a referral. By default, the clinic's `overdue_after_days` on.")
     note: str | None = Field(None, max_length=1000)
 
     @model_validator(mode="after")

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Body, Path
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 
 from mandiscan.backend.store import Unavailable
 from mandiscan.backend.transactions import Transaction, transact
@@ -26,12 +27,13 @@ PROBE_POLL_S = 0.1
 HIDDEN = "*" * 16
 Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Destinations = dict[str, Destination]
+Peer = TypeVar("Peer", bound=BaseModel)
 
 
 @router.get("/destinations")
 def list_destinations(store: StoreDep, caller: Admin) -> Destinations:
     """The destinations by name, with asterisks for their secrets."""
-    return {name: _hidden(one) for name, one in DESTINATIONS.get(store, caller.clinic).items()}
+    return {name: hidden(one) for name, one in DESTINATIONS.get(store, caller.clinic).items()}
 
 
 @router.put("/destinations/{name}", responses=documented(409))
@@ -39,10 +41,7 @@ def set_destination(
     store: StoreDep, caller: Admin, name: Name, destination: Annotated[Destination, Body()]
 ) -> Destination:
     """Add or replace a destination. Deliveries that are pending use it from their next attempt."""
-    if HIDDEN in dict(destination).values():  # copied from the list: anyone could sign with that
-        raise Problem(
-            422, ErrorCode.INVALID_REQUEST, "Give the secret itself, not the asterisks that hide it."
-        )
+    check_not_hidden(destination)
 
     def added(known: Destinations) -> Destinations:
         if len(known.keys() | {name}) > MAX_DESTINATIONS:
@@ -53,7 +52,7 @@ def set_destination(
 
     DESTINATIONS.change(store, caller.clinic, added)
     audit.note(store, caller.clinic, caller.id, "set destination", name)
-    return _hidden(destination)
+    return hidden(destination)
 
 
 @router.delete("/destinations/{name}", status_code=204, responses=documented(404))
@@ -103,7 +102,12 @@ def _no_such_destination() -> Problem:
     return Problem(404, ErrorCode.NOT_FOUND, "The clinic has no destination of this name.")
 
 
-def _hidden(destination: Destination) -> Destination:
-    return destination.model_copy(
-        update={name: HIDDEN for name, value in destination if name in SECRETS and value}
-    )
+def check_not_hidden(peer: BaseModel) -> None:
+    if HIDDEN in dict(peer).values():  # copied from the list: anyone could sign with that
+        raise Problem(
+            422, ErrorCode.INVALID_REQUEST, "Give the secret itself, not the asterisks that hide it."
+        )
+
+
+def hidden(peer: Peer) -> Peer:
+    return peer.model_copy(update={name: HIDDEN for name, value in peer if name in SECRETS and value})

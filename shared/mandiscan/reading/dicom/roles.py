@@ -60,7 +60,7 @@ def role_of(instance: Instance) -> Role | Refusal:
     dataset = instance.dataset
     image_type = tags.code(dataset, "ImageType")
     says_ct = is_ct(dataset)
-    if _is_own_report(dataset):
+    if is_own_report(dataset):
         return Refusal(ErrorCode.OWN_REPORT, "This is one of Mandiscan's own reports.")
     if not instance.is_image:
         return Refusal(ErrorCode.NO_IMAGE, "This is a DICOM report, plan or index, with no image.")
@@ -117,7 +117,7 @@ def patient_words(dataset: Dataset, keyword: str) -> frozenset[str]:
     return frozenset(re.findall(r"[^\s^=,]+", (tags.text(dataset, keyword) or "").casefold()))
 
 
-def _is_own_report(dataset: Dataset) -> bool:
+def is_own_report(dataset: Dataset) -> bool:
     # From the raw bytes: both marks are ASCII, and converting text is slow.
     marks = {"ManufacturerModelName": OWN_MODEL_NAME, "SeriesDescription": OWN_SERIES_PREFIX}
     return any(

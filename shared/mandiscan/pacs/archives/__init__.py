@@ -1,0 +1,1 @@
+"""Querying an archive and retrieving from it, by DICOMweb or by DIMSE."""
