@@ -25,7 +25,7 @@ from mandiscan.panoramic.strip import ALONG_MM, DEPTHS_MM
 from mandiscan.panoramic.survey import Survey
 from mandiscan.phantoms.panoramic import draw_panoramic
 from training import images
-from training.margin_samples import expose
+from training.margin_samples import compressed, expose
 from training.margins import WIDTHS
 from training.unet import WEIGHTS, Encoder, export, resume
 
@@ -74,6 +74,8 @@ def sides(rng: np.random.Generator, pixels: Array, grades: dict[str, list[int]])
                 baseline, along_mm, DEPTHS_MM * rng.uniform(0.87, 1.15) + rng.normal(0, 0.15)
             )
             strip = expose(rng, (strip - strip.mean()) / (2.3 * strip.std()), real=True)
+            if rng.random() < 0.35:  # or the grader reads a small JPEG as less eroded
+                strip = compressed(rng, strip)
             strips.append(strip[np.isin(DEPTHS_MM, GRADED_DEPTHS_MM)])
         yield (
             np.stack([margins_input(each) for each in strips]),

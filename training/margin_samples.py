@@ -125,7 +125,7 @@ def _plate(rng: np.random.Generator, border_mm: float) -> Array:
     return soft_step(inside, rng.uniform(0.06, 0.16)) * (1 - hole)
 
 
-def _compressed(rng: np.random.Generator, strip: Array) -> Array:
+def compressed(rng: np.random.Generator, strip: Array) -> Array:
     """As a small JPEG holds it: square pixels of 0.1 to 0.2 mm, in blocks."""
     size = np.multiply(SHAPE, STEP_MM)[::-1] / rng.uniform(0.1, 0.2)
     low, gain = strip.min(), rng.uniform(50, 200) / (np.ptp(strip) + 1e-6)
@@ -151,7 +151,7 @@ def expose(rng: np.random.Generator, strip: Array, real: bool) -> Array:
     grain = rng.uniform(1, 2.2)
     strip += rng.uniform(0.2, 1) ** 2 * (0.045 if real else 0.055) * texture(rng, SHAPE, (grain, grain / 2))
     if rng.random() < 0.25:
-        return _compressed(rng, strip)
+        return compressed(rng, strip)
     levels = rng.uniform(25, 200)
     return np.round(strip * levels) / levels
 

@@ -17,7 +17,7 @@ BEHIND_MM = 10
 GRADED_DEPTHS_MM = DEPTHS_MM[48:160]
 MIN_CLEAR_SHARE = 0.4
 # Set on the training images' cross-validated scores, which `training/erosion.py` prints.
-C2_FROM, C3_FROM = 0.22, 0.56
+C2_FROM, C3_FROM = 0.22, 0.55
 DRAWN_DEPTH_MM = 7  # of the outline that shows the stretch
 
 

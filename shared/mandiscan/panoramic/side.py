@@ -27,7 +27,7 @@ EDGE_CLEARANCE_MM = 0.3
 LEVEL_SLOPE, LEVEL_CLEARANCE_MM = 0.05, 1.0
 # The normal through the mental foramen meets the border this far from the midline: as a share of the
 # jaw's width, in mm on an average jaw, and the range of shares in which a caller may place it.
-FORAMEN_SHARE = 0.16
+FORAMEN_SHARE = 0.158
 FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
 MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
