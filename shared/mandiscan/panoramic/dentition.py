@@ -11,7 +11,8 @@ TEETH_PX = (96, 192)
 # The part that holds both arches: from the midline as a share of the jaw's width, and above the lower
 # border as a share of its size.
 REACH, HEIGHT = 0.41, 0.68
-MIXED_FROM = -0.5  # the network's logit: just above that of every permanent dentition in the training sets
+# The network's logit. Adults of the training sets score under -4, and adolescents up to -1.
+MIXED_FROM = -1.5
 
 
 def is_mixed(picture: Array, jaw: Jaw) -> bool:

@@ -21,6 +21,7 @@ MIN_SIDE_PX = 64
 COARSEST_MM_PER_PX = 0.23
 # Width over height. In real panoramics it is 1.65 to 3.1 for the jaw, and up to 2.9 for the picture.
 SHAPE_RANGE = (1.45, 3.5)
+SQUARE = 1.15  # a picture under this was squashed, though a very wide jaw may still look usual in it
 UNFLATTENED = 2.2  # most units' whole frames are 1.8 to 2.1
 # The hull of a mandible is about half bone.
 SOLIDITY_RANGE = (0.25, 0.75)
@@ -116,7 +117,7 @@ def _check_measurable(jaw: Jaw, shape: tuple[int, ...], *, cut_below: bool) -> N
     too_flat = flatness > SHAPE_RANGE[1] or (flatness > UNFLATTENED and width_px / height_px > SHAPE_RANGE[1])
     if too_flat and cut_below:
         raise border_not_visible()
-    if too_flat or width_px / height_px < SHAPE_RANGE[0]:
+    if too_flat or flatness < SQUARE or width_px / height_px < SHAPE_RANGE[0]:
         raise Refusal(
             ErrorCode.IMAGE_DISTORTED,
             "The panoramic is squashed, stretched or cropped out of shape. Send the original export.",
