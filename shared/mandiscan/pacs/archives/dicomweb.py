@@ -4,6 +4,7 @@ import json
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 from pydicom import Dataset
@@ -34,11 +35,11 @@ class DicomWebArchive:
         query = dict(keys)
         path = "" if level == "STUDY" else f"/{query.pop('StudyInstanceUID')}/series"
         path += f"/{query.pop('SeriesInstanceUID')}/instances" if level == "IMAGE" else ""
-        query |= {"includefield": ",".join(_tags(level)), "limit": str(min(most, PAGE))}
+        asked = query | {"includefield": _tags(level), "limit": min(most, PAGE)}
         matches: dict[str, Dataset] = {}
         offset = 0
         while len(matches) < most:
-            page, says_more = self._page(path, query | {"offset": str(offset)}, level)
+            page, says_more = self._page(path, asked | {"offset": offset}, level)
             found = {uid: match for match in page if (uid := uid_of(match, level))}
             if found.keys() <= matches.keys():
                 return Answer(matches, is_cut=says_more)
@@ -57,7 +58,7 @@ class DicomWebArchive:
                 _pass_on(reply, receiver)
                 return
 
-    def _page(self, path: str, query: dict[str, str], level: Level) -> tuple[list[Dataset], bool]:
+    def _page(self, path: str, query: dict[str, Any], level: Level) -> tuple[list[Dataset], bool]:
         with self._get(path, "application/dicom+json", query) as reply:
             if reply.status_code in _TOO_BROAD:
                 raise TooBroad(str(_refused(reply)))
@@ -74,10 +75,12 @@ class DicomWebArchive:
         return page, "additional results" in warning.lower()
 
     def _get(
-        self, path: str, accepted: str, query: dict[str, str] | None = None
+        self, path: str, accepted: str, query: dict[str, Any] | None = None
     ) -> AbstractContextManager[httpx.Response]:
         root = self._url.path.rstrip("/").removesuffix("/studies")
-        url = self._url.copy_with(path=f"{root}/studies{path}").copy_merge_params(query or {})
+        # Orthanc 1.10 decodes no escape in a query: so no comma, and the wildcard as it is.
+        encoded = urlencode(query or {}, doseq=True, safe="*/").encode()
+        url = self._url.copy_with(path=f"{root}/studies{path}", query=encoded or None)
         headers = {"Accept": accepted} | self._source.bearer
         return self._http.stream("GET", url, headers=headers, auth=self._source.login)
 

@@ -23,7 +23,7 @@ from mandiscan.runtime.settings import MB
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))
-SUCCESS, MOVE_DESTINATION_UNKNOWN = 0x0000, 0xA801
+SUCCESS, CANCEL, MOVE_DESTINATION_UNKNOWN = 0x0000, 0xFE00, 0xA801
 PENDING = (0xFF00, 0xFF01)
 LOW_PRIORITY = 2
 
@@ -77,7 +77,7 @@ class DimseArchive:
             elif len(matches) >= most and not cancelled:
                 association.send_c_cancel(1, query_model=FIND)
                 cancelled = True
-        if code != SUCCESS and not matches:
+        if code not in (SUCCESS, CANCEL) and not matches:
             raise TooBroad(f"The archive refused a query with status 0x{code:04X}.")
         # Archives end a capped list in many ways: Orthanc with Cancel, others with Out of Resources.
         return Answer(matches, is_cut=cancelled or code != SUCCESS)

@@ -33,13 +33,13 @@ def step(store: Store, record: ScreeningRecord, archive: Archive) -> bool:
 def _list(store: Store, record: ScreeningRecord, archive: Archive, stored: str) -> None:
     window = Window.model_validate_json(stored)
     is_one_day = window.first == window.last
+    most = MOST_IN_A_DAY if is_one_day else MOST_STUDIES
     try:
-        answer = archive.find("STUDY", window.keys, MOST_IN_A_DAY if is_one_day else MOST_STUDIES)
+        answer = archive.find("STUDY", window.keys, most)
     except TooBroad:
         if is_one_day:
             raise
         answer = Answer({}, is_cut=True)
-    studies = list(answer.matches.values())
     # A check looks at a study again once it has grown, or each time if the archive does not say.
     marks = [f"{uid} {_size(record, study)}" for uid, study in answer.matches.items()]
     plans = [_plan(record.request, uid, study) for uid, study in answer.matches.items()]
@@ -49,27 +49,42 @@ def _list(store: Store, record: ScreeningRecord, archive: Archive, stored: str) 
             return
         seen_at = store.redis.zmscore(record.key("seen"), marks) if marks else []
         new = [plan for plan, at in zip(plans, seen_at, strict=True) if at is None]
-        longest, was_capped = (state.read_count(store, record, name) for name in ("longest", "capped"))
-        is_capped = bool(was_capped or answer.is_cut or (window.is_part and new))
         tx.write.lpop(record.key("windows"))
-        if answer.is_cut or len(studies) >= max(longest, 1):
-            if parts := windows.split(window, studies, is_capped=is_capped):
-                tx.write.lpush(record.key("windows"), *(part.model_dump_json() for part in reversed(parts)))
-            elif is_capped:
-                days = window.first if is_one_day else f"{window.first} to {window.last}"
-                tx.write.sadd(record.key("incomplete"), str(days))
+        _ask_again_if_capped(tx, record, window, answer, most, has_news=bool(new))
         if marks:
             tx.write.zadd(record.key("seen"), dict.fromkeys(marks, tx.now))
         if wanted := [plan.model_dump_json() for plan in new if plan]:
             tx.write.rpush(record.key("listed"), *wanted)
-        learnt = {
-            "longest": max(longest, len(studies)),
-            "capped": int(is_capped and bool(studies or was_capped)),
-        }
-        tx.write.hset(record.key("counts"), mapping=learnt)
         state.count(tx, record, searched=len(new), answers=1)
 
     transact(store, body)
+
+
+def _ask_again_if_capped(
+    tx: Transaction, record: ScreeningRecord, window: Window, answer: Answer, most: int, *, has_news: bool
+) -> None:
+    studies = list(answer.matches.values())
+    longest, marks_caps, hides_caps = (
+        state.read_count(tx.store, record, name) for name in ("longest", "marks_caps", "hides_caps")
+    )
+    # News in a part of an answer that seemed whole shows a silent cap.
+    hides_caps = hides_caps or (window.seemed_whole and has_news)
+    marks_caps = marks_caps or (answer.is_cut and 0 < len(studies) < most)
+    learnt = {
+        "longest": max(longest, len(studies)),
+        "marks_caps": int(marks_caps),
+        "hides_caps": int(hides_caps),
+    }
+    tx.write.hset(record.key("counts"), mapping=learnt)
+    if not (answer.is_cut or (not marks_caps and len(studies) >= max(longest, 1))):
+        return
+    is_capped = bool(answer.is_cut or hides_caps)
+    if parts := windows.split(window, studies, is_capped=is_capped):
+        parts = [part.model_copy(update={"seemed_whole": not answer.is_cut}) for part in reversed(parts)]
+        tx.write.lpush(record.key("windows"), *(part.model_dump_json() for part in parts))
+    elif is_capped:
+        days = window.first if window.first == window.last else f"{window.first} to {window.last}"
+        tx.write.sadd(record.key("incomplete"), str(days))
 
 
 def _size(record: ScreeningRecord, study: Dataset) -> str:

@@ -1,7 +1,7 @@
 """Listing every study of an archive that may cap its answers, and may not say so.
 
-An answer shorter than an earlier one was not capped. Any other is asked for again in parts: by date, then by
-time of day, then by the last characters of the patient's ID.
+Unless the archive is known to mark a capped answer, only one that is shorter than an earlier one is sure to
+be whole. Any other is asked for again in parts: by date, by time of day, then by the end of the patient's ID.
 """
 
 import re
@@ -18,7 +18,9 @@ from mandiscan.reading.dicom import tags
 
 FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
 WHOLE_DAY_S = (0, 86_399)
-_ID_CHARACTERS = string.digits + string.ascii_letters + "-_./"
+_ID_CHARACTERS = (
+    string.digits + string.ascii_letters + "-./"
+)  # not "_", which some databases take for a wildcard
 _DAY = timedelta(days=1)
 
 
@@ -29,7 +31,7 @@ class Window(BaseModel, frozen=True):
     last: date = LAST_DAY
     time_s: tuple[int, int] = WHOLE_DAY_S
     patient_id: str = "*"
-    is_part: bool = False  # of a window that has been asked for
+    seemed_whole: bool = False  # the answer for the window that this is a part of
 
     @property
     def keys(self) -> dict[str, str]:
@@ -69,7 +71,7 @@ def split(window: Window, studies: Sequence[Dataset], *, is_capped: bool) -> lis
         changes = [{"time_s": time_s} for time_s in times if time_s[0] <= time_s[1]]
     else:
         changes = [{"patient_id": pattern} for pattern in _id_patterns(window.patient_id, studies, is_capped)]
-    return [window.model_copy(update=change | {"is_part": True}) for change in changes]
+    return [window.model_copy(update=change) for change in changes]
 
 
 def day_of(study: Dataset) -> date | None:
