@@ -29,7 +29,11 @@ def test_the_new_result_says_what_changed_and_the_first_is_kept(clinic):
         "pixel_spacing_mm": (None, 0.15),
         "magnification": (None, 1.25),
     }
-    assert clinic.ended(first["id"]) == first | {"superseded_by": second["id"], "current": False}
+    assert clinic.ended(first["id"]) == first | {
+        "superseded_by": second["id"],
+        "current": False,
+        "stage": None,
+    }
 
 
 def test_null_clears_an_option(clinic):
