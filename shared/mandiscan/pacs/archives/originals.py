@@ -10,6 +10,7 @@ from mandiscan.backend.scratch import scratch_folder
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store
 from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import origin_of
 from mandiscan.network.attempts import AttemptFailed
 from mandiscan.pacs.archives.connecting import connected
 from mandiscan.runtime.settings import MB
@@ -24,7 +25,7 @@ FILM_WITHIN_S, SCAN_WITHIN_S = 15, 50
 @contextmanager
 def local_paths(store: Store, record: Record) -> Iterator[list[Path]]:
     with ExitStack() as stack:
-        if record.files or not (record.archive and record.origin):
+        if record.files or not (record.archive and (origin := origin_of(record))):
             with storage_faults():
                 paths = stack.enter_context(store.storage.local_paths([file.name for file in record.files]))
         else:
@@ -32,10 +33,10 @@ def local_paths(store: Store, record: Record) -> Iterator[list[Path]]:
             try:
                 within_s = SCAN_WITHIN_S if record.file_count > 1 or record.is_scan else FILM_WITHIN_S
                 with connected(store, record.clinic, record.archive.source, within_s) as archive:
-                    for series in record.origin.sources:
+                    for series in origin.sources:
                         only = series.instance_uids[0] if len(series.instance_uids) == 1 else None
                         archive.retrieve(files, series.study_uid, series.series_uid, only)
-                    paths = _the_same(files.paths, record.origin.sources)
+                    paths = _the_same(files.paths, origin.sources)
             except AttemptFailed as failure:
                 detail = f"The images are in the archive, and cannot be fetched now. {failure}"
                 raise Refusal(ErrorCode.SOURCE_UNAVAILABLE, detail) from None

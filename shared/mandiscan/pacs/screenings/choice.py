@@ -7,6 +7,7 @@ from pydicom import Dataset
 from mandiscan.backend.store import Store
 from mandiscan.cases import records, search
 from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import origin_of
 from mandiscan.pacs import skipped, triage
 from mandiscan.pacs.archives.archive import Archive
 from mandiscan.pacs.screenings.state import SeriesPlan, StudyPlan
@@ -117,7 +118,7 @@ def _analysed(store: Store, clinic: str, study_uid: str) -> list[Record]:
 
 
 def _instances(record: Record, series_uid: str) -> list[str]:
-    sources = record.origin.sources if record.origin else []
+    sources = origin.sources if (origin := origin_of(record)) else []
     return [uid for series in sources if series.series_uid == series_uid for uid in series.instance_uids]
 
 

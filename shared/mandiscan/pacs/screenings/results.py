@@ -4,6 +4,7 @@ from mandiscan.backend import keyspace, refcounts
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
+from mandiscan.cases.subjects import origin_of
 
 # Counts only an analysis that the screening waits for, and so never one twice.
 _COUNT = """
@@ -31,4 +32,4 @@ def _count(tx: Transaction, record: Record, *outcomes: str) -> None:
 
 
 def _can_be_fetched_again(record: Record) -> bool:
-    return bool(record.origin and record.origin.sources)
+    return bool((origin := origin_of(record)) and origin.sources)
