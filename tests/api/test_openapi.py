@@ -7,6 +7,8 @@ from pathlib import Path
 from tests.support.service import panoramic_dicom
 
 DESTINATIONS = "^/v1/destinations"
+# A source with a scheduled check is connected to at once, so none may have a generated address.
+SOURCES = "^/v1/sources"
 CONFIG = """
 hooks = "hooks"
 # A request may fit the schema and still be wrong: a model that does not exist, a body that is not DICOM.
@@ -39,7 +41,7 @@ def generate_requests(clinic, folder, *selection, config=""):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_every_route_but_the_destinations(clinic, tmp_path):
+def test_every_route_but_destinations_and_sources(clinic, tmp_path):
     # With ids of its own making, nearly every request would end at the 404.
     analysis = clinic.analyse(panoramic_dicom())
     config = f"""
@@ -56,7 +58,7 @@ def test_every_route_but_the_destinations(clinic, tmp_path):
         include-path = "/v1/samples/{{kind}}"
         parameters = {{ "path.kind" = "panoramic" }}
     """
-    generate_requests(clinic, tmp_path, "--exclude-path-regex", DESTINATIONS, config=config)
+    generate_requests(clinic, tmp_path, "--exclude-path-regex", f"{DESTINATIONS}|{SOURCES}", config=config)
 
     reruns = [
         item

@@ -43,6 +43,7 @@ def test_the_blocks_run_in_order_against_a_real_service(page, service, clinic, t
     commands = script(page, clinic.url)
     assert set(re.findall(r"\bhttps?://[^/\s\"'$]+", commands)) <= {clinic.url}, "a block names another host"
     assert "/destinations/" not in commands, "a destination needs a test that runs a server of its own for it"
+    assert not re.search("/sources/|sources set|set_source", commands), "and so does a source"
     key = clinic.key()
     environment = service.env | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -84,7 +84,7 @@ class Screening(BaseModel):
     already_analysed: int = Field(
         0, description="Of the studies done: those that an earlier analysis covers."
     )
-    skipped: int = Field(0, description="Of the studies done: those whose files' headers ruled them out.")
+    skipped: int = Field(0, description="What was fetched, and turned out to be something else.")
     not_fetched: int = Field(0, description="Of the studies done: those that the archive did not hand over.")
     measured: int = Field(0, description="Analyses that gave a result. A study may hold several images.")
     referred: int = Field(0, description="Of those, the ones that refer the patient.")

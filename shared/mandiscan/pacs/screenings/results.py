@@ -15,7 +15,7 @@ for i = 2, #ARGV do redis.call('HINCRBY', KEYS[2], ARGV[i], 1) end
 
 def follow(tx: Transaction, history: History) -> None:
     for record in history.removed:
-        _count(tx, record)
+        _count(tx, record, "skipped")  # its pixels showed something else
     for record in history.ended:
         refers = bool(record.result and record.result.diagnosis.refer)
         _count(tx, record, "measured" if record.result else "not_measured", *["referred"] * refers)
