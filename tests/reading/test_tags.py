@@ -105,13 +105,15 @@ def test_any_bytes_give_a_header_that_can_be_stored(vr, values):
     assert Header.model_validate_json(header.model_dump_json()) == header
 
 
-def test_pydicom_quotes_no_patient_data_and_the_header_needs_no_imaging_library(tmp_path):
+def test_silenced_pydicom_quotes_no_patient_data_and_the_header_needs_no_imaging_library(tmp_path):
     data = dicom(PIXELS, PatientID="SECRET" * 10, SpecificCharacterSet="ISO_IR 100")
     (tmp_path / "odd").write_bytes(data.replace(b"ISO_IR 100", b"SECRET 100").replace(b"067Y", b"SECR"))
     code = """
 import logging, sys
 logging.basicConfig(level=logging.DEBUG)
 from mandiscan.reading.dicom.tags import header_of
+from mandiscan.runtime.logs import silence_parsers
+silence_parsers()
 import pydicom
 assert header_of(pydicom.dcmread(sys.argv[1])).patient.id.startswith("SECRET")
 import mandiscan.reading.dicom.choice

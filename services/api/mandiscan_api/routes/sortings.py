@@ -26,6 +26,7 @@ router = APIRouter(prefix="/v1/sortings", tags=["Analyses"])
 MAX_PATH = 1024
 _HEADS = {
     "type": "array",
+    "minItems": 1,
     "items": {"type": "string", "format": "binary"},
     "description": "The first bytes of each file; 8 kB mostly do. Its file name is its path in the folder.",
 }
@@ -52,6 +53,10 @@ class Sorted(BaseModel):
         description="These ended within their header, and were taken as damaged. "
         "If you have more of any, ask again with more of it."
     )
+
+
+def _no_file() -> Problem:
+    return Problem(422, ErrorCode.NO_FILE, "Send each file as a form part named `file`, with a file name.")
 
 
 class _Head(io.BytesIO):
@@ -81,7 +86,9 @@ class _Heads:
         if len(self.entries) >= limits.MAX_FILES:
             detail = f"At most {limits.MAX_FILES:,} files can be sorted at once."
             raise Problem(413, ErrorCode.TOO_MANY_PARTS, detail)
-        name = parse_options_header(headers.get("content-disposition"))[1].get(b"filename", b"")
+        about = parse_options_header(headers.get("content-disposition"))[1]
+        if about.get(b"name") != b"file" or not (name := about.get(b"filename")):
+            raise _no_file()
         self._path = PurePosixPath(name.decode(errors="replace")[-MAX_PATH:].lstrip("/"))
         self._data.clear()
 
@@ -123,4 +130,6 @@ async def sort_files(request: Request, _: Submitter) -> Sorted:
     parts = Multipart(request.headers.get("content-type", ""), heads.begin, heads.write, heads.end)
     await stream_body(request, parts.write)
     parts.finish()
+    if not heads.entries:
+        raise _no_file()
     return await run_in_threadpool(heads.sorted)
