@@ -47,7 +47,7 @@ def configure_logging(stream: TextIO | None = None) -> None:
 
 def silence_parsers() -> None:
     """For our own processes, never a caller's. pydicom quotes values that it dislikes, such as a name."""
-    logging.getLogger("pydicom").setLevel(logging.CRITICAL)
+    logging.getLogger("pydicom").propagate = False  # its level is reset when it is imported
     warnings.filterwarnings("ignore", module=r"(pydicom|PIL)\b")
 
 
