@@ -35,7 +35,7 @@ def export_worklist(
     caller: Reader, store: StoreDep, query: Annotated[WorklistQuery, Query()]
 ) -> StreamingResponse:
     """Every row that matches, for a spreadsheet. `limit` does not apply."""
-    audit.note(store, caller.clinic, caller.id, "exported worklist")
+    audit.note(store, caller.clinic, caller.id, "exported worklist", audit.ANY_CASE)
     saved_as = {"Content-Disposition": 'attachment; filename="worklist.csv"'}
     return StreamingResponse(worklist.as_csv(store, caller.clinic, query), 200, saved_as, "text/csv")
 

@@ -83,6 +83,8 @@ export function connect({ key, token }, signal) {
     put: (path, body) => json("PUT", path, { body }),
     remove: (path) => send("DELETE", path),
 
+    pictureUrl: async (path) => addressOf(await blob(path)),
+
     /** An address for one of an analysis's files, good until the view is left. */
     async fileUrl(id, name) {
       const path = `analyses/${id}/${name}`;

@@ -25,11 +25,12 @@ export function topBar(me, section, signOut) {
         link("figures", "#figures", "Figures"),
       ],
       link("units", "#units", "Units"),
+      may(me, "administer") && link("settings", "#settings", "Settings"),
       h("a.roomy-only", { href: "docs" }, "API"),
     ),
     h(
       "div.row.end",
-      h("span.muted", joined(me.clinic !== "default" && me.clinic, ROLES[me.role])),
+      h("span.muted", joined(me.kind === "person" && me.name, me.clinic !== "default" && me.clinic, ROLES[me.role])),
       button("Sign out", signOut, { look: "link" }),
     ),
   ];

@@ -5,22 +5,25 @@ import { connect } from "./api.js";
 import { topBar } from "./bar.js";
 import { button, problem } from "./controls.js";
 import { fill, h } from "./dom.js";
-import { forgetKey, savedKey, saveKey } from "./session.js";
+import { endSession, returnFromProvider, watchExpiry } from "./provider.js";
+import { forgetKey, isSession, savedKey, saveKey } from "./session.js";
 import { takeDrops } from "./upload/drop-zone.js";
 import { forgetUploads } from "./upload/notes.js";
 import { figures } from "./views/figures.js";
-import { signIn } from "./views/sign-in.js";
+import { settings } from "./views/settings.js";
+import { KEY_REFUSED, SESSION_ENDED, signIn } from "./views/sign-in.js";
 import { studies } from "./views/studies.js";
 import { study } from "./views/study.js";
 import { units } from "./views/units.js";
 import { worklist } from "./views/worklist.js";
 
-const VIEWS = { worklist, figures, units, studies };
+const VIEWS = { worklist, figures, units, settings, studies };
 const [bar, view] = ["bar", "view"].map((id) => document.getElementById(id));
 const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
 let leaving = new AbortController();
 
 function leave() {
+  if (isSession(savedKey())) endSession(savedKey());
   forgetUploads();
   forgetKey();
   location.replace(location.pathname); // a fresh page keeps nothing of the last user's
@@ -61,7 +64,7 @@ async function route() {
       forgetUploads();
       forgetKey();
       fill(bar);
-      show(signIn(route, error));
+      show(signIn(route, isSession(key) ? SESSION_ENDED : KEY_REFUSED));
     } else {
       const back = key && place.has("analysis") && h("a.button", { href: "#" }, "All studies");
       const actions = h("div.row", button("Try again", route, { look: "primary" }), back);
@@ -82,6 +85,7 @@ async function route() {
     view.focus({ preventScroll: true });
     const context = { api, me, signal, show, open, fail };
     takeDrops(context);
+    watchExpiry(context, route);
     if (place.has("analysis")) await study(context, encodeURIComponent(place.get("analysis")));
     else await VIEWS[section](context);
   } catch (error) {
@@ -92,4 +96,4 @@ async function route() {
 // The browser would leave the page to show a file that is dropped on it.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 addEventListener("hashchange", route);
-route();
+returnFromProvider().then(route, (error) => fill(view, signIn(route, error.message)));

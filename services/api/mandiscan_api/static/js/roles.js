@@ -8,6 +8,7 @@ const MAY = {
   review: ["staff", "admin"],
   saveUnits: ["staff", "admin"],
   delete: ["admin"],
+  administer: ["admin"],
 };
 
 /** `me` is null for a visitor who came by a link. */

@@ -13,3 +13,6 @@ export function forgetKey() {
   sessionStorage.removeItem(NAME);
   localStorage.removeItem(NAME);
 }
+
+/** A person's session is kept and sent as a key is. */
+export const isSession = (key) => key?.startsWith("mss_");

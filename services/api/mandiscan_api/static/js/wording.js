@@ -2,6 +2,7 @@
 
 const FIELDS = {
   age: "the age",
+  ca_pem: "the certificate",
   date_from: "the first date",
   date_to: "the last date",
   due_on: "the due date",
@@ -28,14 +29,17 @@ const WHOLE = {
   forbidden: "You may not do this. Ask your administrator.",
   not_ended: "The analysis has not finished yet. Try again in a moment.",
   rate_limited: "Mandiscan is busy. Try again in a moment.",
-  unauthorized: "Your key is no longer accepted. Sign out, and sign in with a new one.",
+  unauthorized: "Your key or session is no longer accepted. Sign out, and sign in again.",
 };
 // Advice on what a program should send. On the page, a button does that.
 const FOR_PROGRAMS = /`|\b(mm_per_px|pixel_spacing_mm|known_length|date_order|(site|roi)_(right|left))\b/;
 
+// Where a value was sent, and the types of destination, come before the name of its field.
+const UNNAMED = ["body", "query", "request", "cstore", "stow", "hl7", "fhir", "webhook"];
+
 function fault(text) {
   const [, path = "", message] = text.match(/^(?:([\w.]+): )?(.*)/s);
-  const name = path.split(".").find((part) => !["body", "query", "request"].includes(part));
+  const name = path.split(".").find((part) => !UNNAMED.includes(part));
   const words = FAULTS.reduce((said, [pattern, plain]) => said.replace(pattern, plain), message);
   return `${name ? `Check ${FIELDS[name] ?? `the ${name.replaceAll("_", " ")}`}. ` : ""}${words}.`;
 }
