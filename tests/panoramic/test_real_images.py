@@ -102,3 +102,12 @@ def test_the_toothless_are_measured_and_children_are_not_referred(real_data):
     assert toothless.count(None) + toothless.count("not_applicable") <= 0.1 * len(toothless)
     children = labels(row for row in rows if int(row["primary_teeth"]))
     assert children.count("low_bmd_suspected") <= 0.06 * len(children)
+
+
+@pytest.mark.parametrize("above_px", [10, 20, 40])
+def test_a_cut_padded_with_black_is_not_traced_where_the_bone_is_dark(real_data, above_px):
+    pixels = load(real_data / "panoramic/abdi/105.jpg")
+    sides = measure(pixels, mm_per_px=MM_PER_PX).sides.measured().values()
+    pixels[int(min(y for side in sides for _, y in side.lower_margin)) - above_px :] = 0
+    with pytest.raises(Refusal):
+        measure(pixels, mm_per_px=None)

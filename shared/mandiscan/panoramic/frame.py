@@ -29,7 +29,12 @@ def longest_run(flags: Array) -> tuple[int, int]:
     return int(start), int(stop)
 
 
-def _content_lines(lines: Array) -> tuple[int, int]:
+def end_of_detail(pixels: Array) -> int:
+    """The first of the plain rows at the foot of a radiograph, which its box may have kept."""
+    return _content_lines(pixels, fade=0)[1]
+
+
+def _content_lines(lines: Array, fade: float = FADE) -> tuple[int, int]:
     levels = np.sort(lines[:, :: max(1, lines.shape[1] // SAMPLES)].astype(np.float32), axis=1)
     stray = levels.shape[1] // 16
     spans, medians = levels[:, -1 - stray] - levels[:, stray], levels[:, levels.shape[1] // 2]
@@ -38,7 +43,7 @@ def _content_lines(lines: Array) -> tuple[int, int]:
         return 0, len(lines)
 
     def fading(outward: Array) -> int:
-        alike = np.abs(outward[1 : 1 + int(FADE * (stop - start))] - outward[0]) < STEP * spans.max()
+        alike = np.abs(outward[1 : 1 + int(fade * (stop - start))] - outward[0]) < STEP * spans.max()
         return int(np.cumprod(alike).sum())
 
     return start - fading(medians[start::-1]), stop + fading(medians[stop - 1 :])

@@ -9,7 +9,7 @@ import numpy as np
 
 from mandiscan.panoramic import networks
 from mandiscan.panoramic.dentition import is_mixed
-from mandiscan.panoramic.frame import content_box, halved, thumbnail
+from mandiscan.panoramic.frame import content_box, end_of_detail, halved, thumbnail
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import Baseline, straighten
@@ -27,6 +27,9 @@ UNFLATTENED = 2.2  # most units' whole frames are 1.8 to 2.1
 SOLIDITY_RANGE = (0.25, 0.75)
 MAX_TILT_DEGREES = 15
 OUTLINE_ZOOM = 4
+EDGE_CLEARANCE_MM = 0.3
+# The edge of the field is level, and can be soft. A border that slopes less than this needs more room.
+LEVEL_SLOPE, LEVEL_CLEARANCE_MM = 0.05, 1.0
 
 
 class View(IntEnum):
@@ -52,6 +55,21 @@ class Located:
         # Without the frame, whose grey would set the strip's contrast.
         strip = straighten(self.pixels[: self.box[3]], baseline, along_mm * px, depths_mm * px)
         return -strip if self.negative else strip
+
+    def above_the_edge(self, border: Array) -> Array:
+        """Which of the (n, 2) points along a traced border are clear of the field's lower edge."""
+        px, y = 1 / self.jaw.mm_per_px, border[:, 1]
+        run, rise = np.abs(np.gradient(border, axis=0)).T
+        level = rise < LEVEL_SLOPE * run
+        clear: Array = y < self.box[3] - 1 - EDGE_CLEARANCE_MM * px
+        if level.any():
+            clear &= ~level | (y < self._end_of_detail - 1 - LEVEL_CLEARANCE_MM * px)
+        return clear
+
+    @cached_property
+    def _end_of_detail(self) -> int:
+        left, top, right, bottom = self.box
+        return top + end_of_detail(self.pixels[top:bottom, left:right])
 
     @cached_property
     def cut_at_the_sides(self) -> bool:

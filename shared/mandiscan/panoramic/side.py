@@ -22,9 +22,6 @@ from mandiscan.schemas.results.findings import SideName
 WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
 NORMALS = 128
 MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
-EDGE_CLEARANCE_MM = 0.3
-# The edge of the field is level, and can be soft. A border that slopes less than this needs more room.
-LEVEL_SLOPE, LEVEL_CLEARANCE_MM = 0.05, 1.0
 # The normal through the mental foramen meets the border this far from the midline: as a share of the
 # jaw's width, in mm on an average jaw, and the range of shares in which a caller may place it.
 FORAMEN_SHARE = 0.158
@@ -135,10 +132,7 @@ def _usable(
     roi: Roi | None,
 ) -> slice:
     """The longest run of normals whose border is plain to see, in the picture and in the caller's region."""
-    run, rise = np.abs(np.gradient(lower, axis=0)).T
-    clearance_mm = np.where(rise < LEVEL_SLOPE * run, LEVEL_CLEARANCE_MM, EDGE_CLEARANCE_MM)
-    clearance_px = clearance_mm / located.jaw.mm_per_px
-    in_picture = lower[:, 1] < located.box[3] - 1 - clearance_px
+    in_picture = located.above_the_edge(lower)
     usable = in_picture & (np.interp(along_mm, MAP_ALONG_MM, margins.clear) > 0.5)
     needed = MIN_WINDOW_MM / (along_mm[1] - along_mm[0])
     if roi:

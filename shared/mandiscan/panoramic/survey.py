@@ -47,7 +47,8 @@ class Survey:
         travelled_mm = np.cumsum(np.linalg.norm(np.diff(border, axis=0, prepend=border[:1]), axis=1)) / px
         site_mm = np.interp(site @ rough.tangent, border @ rough.tangent, travelled_mm)
         weights = (margins.visible + 0.01) / (margins.lower.doubt_mm + 0.1)
-        return cls(travelled_mm - site_mm, border, margins.clear, weights, jaw)
+        clear = margins.clear & located.above_the_edge(border)
+        return cls(travelled_mm - site_mm, border, clear, weights, jaw)
 
     def point(self, along_mm: Array | float) -> Array:
         return np.stack([np.interp(along_mm, self.along_mm, each) for each in self.border.T], axis=-1)
