@@ -81,6 +81,7 @@ export function connect({ key, token }, signal) {
     get: (path, query) => json("GET", path, { query }),
     post: (path, body, query) => json("POST", path, { body, query }),
     put: (path, body) => json("PUT", path, { body }),
+    patch: (path, body) => json("PATCH", path, { body }),
     remove: (path) => send("DELETE", path),
 
     pictureUrl: async (path) => addressOf(await blob(path)),

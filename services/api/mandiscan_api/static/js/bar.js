@@ -23,6 +23,7 @@ export function topBar(me, section, signOut) {
       may(me, "readAll") && [
         link("worklist", "#worklist", "Worklist"),
         link("figures", "#figures", "Figures"),
+        link("archive", "#archive", "Archive"),
       ],
       link("units", "#units", "Units"),
       may(me, "administer") && link("settings", "#settings", "Settings"),

@@ -9,6 +9,7 @@ import { endSession, returnFromProvider, watchExpiry } from "./provider.js";
 import { forgetKey, isSession, savedKey, saveKey } from "./session.js";
 import { takeDrops } from "./upload/drop-zone.js";
 import { forgetUploads } from "./upload/notes.js";
+import { archive } from "./views/archive.js";
 import { figures } from "./views/figures.js";
 import { settings } from "./views/settings.js";
 import { KEY_REFUSED, SESSION_ENDED, signIn } from "./views/sign-in.js";
@@ -17,7 +18,7 @@ import { study } from "./views/study.js";
 import { units } from "./views/units.js";
 import { worklist } from "./views/worklist.js";
 
-const VIEWS = { worklist, figures, units, settings, studies };
+const VIEWS = { archive, worklist, figures, units, settings, studies };
 const [bar, view] = ["bar", "view"].map((id) => document.getElementById(id));
 const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
 let leaving = new AbortController();

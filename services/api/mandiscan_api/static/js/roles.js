@@ -8,6 +8,7 @@ const MAY = {
   review: ["staff", "admin"],
   saveUnits: ["staff", "admin"],
   delete: ["admin"],
+  screen: ["admin"],
   administer: ["admin"],
 };
 
