@@ -35,6 +35,7 @@ def examine(
     units: Sequence[SavedScale] = (),
     models: "Callable[[Kind, str | None], Model | None]" = find_model,
     on_header: Callable[[Header], None] = lambda header: None,
+    on_image: Callable[[Radiograph | Volume], None] = lambda image: None,
     on_progress: Callable[[str, float], None] = lambda stage, share: None,
 ) -> Examination:
     """Read, measure and judge one panoramic or one scan, or raise `Refusal`.
@@ -52,6 +53,7 @@ def examine(
     if isinstance(image, Radiograph) and not image.header.study.unit:
         image = _known_by_size(image)
         on_header(image.header.overridden_by(options))
+    on_image(image)
     on_progress("measuring", 0)
     return examine_image(
         image, options, units=units, models=models, on_progress=lambda share: on_progress("measuring", share)

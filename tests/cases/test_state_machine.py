@@ -1,6 +1,5 @@
 """Whatever is done to a clinic's cases, in any order: one revision of each stands, and no link dangles."""
 
-import uuid
 from functools import cache
 
 import pytest
@@ -13,13 +12,10 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from pydicom.uid import SecondaryCaptureImageStorage
 
-from mandiscan import analyse
 from mandiscan.backend import keyspace, schedule
 from mandiscan.backend.transactions import transact
 from mandiscan.cases import (
-    attempts,
     corrections,
     histories,
     indexing,
@@ -31,18 +27,16 @@ from mandiscan.cases import (
 )
 from mandiscan.cases.search import Search
 from mandiscan.cases.submission import submit
-from mandiscan.cases.uploads import Upload
 from mandiscan.clinics.principals import Principal
-from mandiscan.pacs import deliveries, groups, series
-from mandiscan.pacs.arrivals import Arrival
+from mandiscan.pacs import deliveries, groups, notices, settlements
+from mandiscan.pacs.conflicts import Holders
 from mandiscan.pacs.destinations import DESTINATIONS, CStore
 from mandiscan.pacs.hooks import on_change
-from mandiscan.pacs.triage import Filter
+from mandiscan.reports.dicom.filing import instance_uid
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
-from mandiscan.schemas.results.findings import Failure
-from tests.support.instances import as_bytes, blank_slices
-from tests.support.service import panoramic_dicom
+from mandiscan.schemas.withdrawal import Settlement
+from tests.support.intake import Pacs, film, rejection_note
 
 # Nothing calls it: there is no worker.
 ARCHIVE = CStore(type="cstore", host="127.0.0.1", port=4242, ae_title="ARCHIVE")
@@ -51,28 +45,23 @@ PATIENTS = st.sampled_from(["P1", "P2", "P3"])
 
 
 @cache
-def a_result():
-    return analyse(panoramic_dicom(mm_per_px=0.2))
-
-
-@cache
-def film(number, patient_id):
-    uids = {f"{level}InstanceUID": f"1.2.{number}.{len(level)}" for level in ("SOP", "Series", "Study")}
-    (dataset,) = blank_slices(
-        1, Modality="DX", SOPClassUID=SecondaryCaptureImageStorage, PatientID=patient_id, **uids
-    )
-    del dataset.ImagePositionPatient
-    return as_bytes(dataset)
+def image(number, patient_id):
+    """Images 1 and 2 have the same pixels under other UIDs, and 3 has other pixels under the UIDs of 1."""
+    uids = {f"{level}InstanceUID": f"1.2.{number % 2}.{len(level)}" for level in ("SOP", "Series", "Study")}
+    return film(PatientID=patient_id, PixelData=bytes([number // 3]) * 128, **uids)
 
 
 class Clinic(RuleBasedStateMachine):
     def __init__(self, store):
         super().__init__()
         store.redis.flushall()
-        self.store, self.name = store, uuid.uuid4().hex
+        self.store, self.pacs = store, Pacs(store)
+        self.name = self.pacs.clinic
+        self.sent, self.corrected = {}, {}  # of each case: the image that it has, and those that it had
         self.user = Principal(kind="person", id="someone", clinic=self.name, role="admin")
         self.lane = f"{self.name}/archive"
         DESTINATIONS.set(store, self.name, {"archive": ARCHIVE})
+        self.filed = {}  # by the UID of each report that the archive has
         self.cases = {}  # of each, the ids that were accepted and not deleted
 
     def everything(self):
@@ -85,6 +74,10 @@ class Clinic(RuleBasedStateMachine):
     def current_of(self, record):
         return views.case_for(self.store, self.user, record.case_id).current_id
 
+    def rejected_reports(self):
+        found = (notices.read(self.store, key.partition(":")[2]) for key in self.store.redis.keys("notice:*"))
+        return {uid for notice in found for one in notice.reports for uid in one.instance_uids}
+
     def accepted(self, record):
         self.cases.setdefault(record.case_id, set()).add(record.id)
 
@@ -96,16 +89,37 @@ class Clinic(RuleBasedStateMachine):
     def submit(self, patient):
         self.accepted(transact(self.store, lambda tx: submit(tx, self.user, [], Options(patient_id=patient))))
 
-    @rule(number=st.integers(1, 2), patient=PATIENTS)
+    @rule(number=st.integers(1, 3), patient=PATIENTS)
     def resend(self, number, patient):
-        with Upload(self.store) as upload:
-            arrival = Arrival(upload, Filter())
-            arrival.write(film(number, patient))
-            arrival.end()
-            upload.sync()
-            series.receive(self.store, series.Sender.of(self.user), [arrival])
-        closed = transact(self.store, lambda tx: groups.load(tx, f"{self.name}:{arrival.uid}"))
-        self.accepted(records.read(self.store, closed.analysis))
+        before = self.everything()
+        self.pacs.send(image(number, patient))
+        new = [
+            one
+            for one in self.pacs.analyses()
+            if one not in before and one.id > max((old.id for old in before), default="")
+        ]
+        for record in new:
+            self.accepted(record)
+            assert (number, patient) not in self.corrected.get(record.case_id, ())
+            if (earlier := self.sent.get(record.case_id)) and earlier != (number, patient):
+                assert earlier[0] == number or earlier[1] == patient  # or a shared UID has lost a patient
+                self.corrected.setdefault(record.case_id, set()).add(earlier)
+            self.sent[record.case_id] = number, patient
+
+    @rule(number=st.integers(1, 2), patient=PATIENTS)
+    def reject(self, number, patient):
+        self.pacs.send(rejection_note(rejected := image(number, patient)))
+        for one in self.everything():
+            is_named = (one.study.uid, one.patient.id) == (rejected.StudyInstanceUID, patient)
+            assert not (is_named and one.stands and one.options == Options())
+
+    @precondition(lambda self: self.cases)
+    @rule(number=PICKS, patient=st.sampled_from(["this", "this", "other", "both"]))
+    def settle(self, number, patient):
+        id, said = self.pick(number).case_id, Settlement(patient=patient)
+        transact(self.store, lambda tx: settlements.settle(tx, histories.load(tx, id), said, self.user))
+        case = views.case_for(self.store, self.user, id)
+        assert (case.conflicts, any(one.current for one in case.revisions)) == ([], patient != "other")
 
     @precondition(lambda self: self.cases)
     @rule(number=PICKS, patient=PATIENTS)
@@ -121,7 +135,7 @@ class Clinic(RuleBasedStateMachine):
         try:
             self.accepted(transact(self.store, body))
         except Refusal:
-            assert not (basis.current and others_have_ended)
+            assert not (basis.stands and others_have_ended)
         else:
             assert basis.ended
             assert not basis.superseded_by
@@ -133,16 +147,10 @@ class Clinic(RuleBasedStateMachine):
         queued = self.pick(number, [record for record in self.everything() if not record.ended])
         before = records.read(self.store, self.current_of(queued))
 
-        def action(tx, history, record):
-            record.result, record.error = (
-                (None, Failure(code=code, detail="")) if code else (a_result(), None)
-            )
-            attempts.end(tx, history, record, on_change)
-
-        assert attempts.while_owned(self.store, attempts.claim(self.store, queued.id), action)
+        self.pacs.end(queued, code)
         if code in queued.skip_on and not queued.supersedes:
             self.forget(queued.case_id, {queued.id})
-        elif before.id > queued.id or (code and before.result):
+        elif before.id > queued.id or (code and before.result) or before.withdrawal:
             assert self.current_of(queued) == before.id
         elif not code:
             assert self.current_of(queued) == queued.id
@@ -162,8 +170,12 @@ class Clinic(RuleBasedStateMachine):
     def deliver(self, number, error):
         key = self.pick(number, self.store.redis.zrange(keyspace.due("delivery", self.lane), 0, -1))
         id, name = key.split(":")
-        assert not records.read(self.store, id).superseded_by
-        if deliveries.note_attempt(self.store, id, name, [] if error else ["sr.dcm"], error) is None:
+        record, sent = records.read(self.store, id), [] if error else ["sr.dcm"]
+        assert not record.superseded_by
+        assert not record.withdrawal
+        assert instance_uid(id, "sr", record.edition) not in self.rejected_reports()
+        if deliveries.note_attempt(self.store, id, name, sent, error, sent, record.edition) is None:
+            self.filed[instance_uid(id, "sr", record.edition)] = record
             transact(self.store, lambda tx: schedule.cancel(tx, "delivery", key, lane=self.lane))
 
     @invariant()
@@ -173,9 +185,10 @@ class Clinic(RuleBasedStateMachine):
             case = views.case_for(self.store, self.user, case_id)
             by_id = {one.id: one for one in case.revisions}
             assert by_id.keys() == ids
-            assert [one.id for one in case.revisions if one.current] == [case.current_id]
+            stands = [] if by_id[case.current_id].withdrawal else [case.current_id]
+            assert [one.id for one in case.revisions if one.current] == stands
             assert by_id[case.current_id].superseded_by is None
-            standing.add(case.current_id)
+            standing.update(stands)
             for one in case.revisions:
                 assert {one.rerun_of, one.supersedes, one.superseded_by} <= {None, *ids} - {one.id}
                 assert not one.supersedes or by_id[one.supersedes].superseded_by == one.id
@@ -189,7 +202,27 @@ class Clinic(RuleBasedStateMachine):
         assert set(search.find(self.store, self.name, Search(current="all"))[0]) == every
         assert set(summaries.analysis_ids(summaries.read_all(self.store, self.name))) == standing
         for key in redis.keys(keyspace.series_closed("*")):
-            assert groups.Closed.model_validate_json(redis.get(key)).analysis in every
+            assert {one.analysis for one in groups.Group.model_validate_json(redis.get(key)).cases} <= every
+
+    @invariant()
+    def a_conflict_is_marked_on_two_cases_that_stand(self):
+        cases = {case.id: case for case in records.read_cases(self.store, list(self.cases))}
+        standing = {one.case_id for one in self.everything() if one.stands}
+        for id, case in cases.items():
+            assert all(id in cases[other].conflicts and other in standing for other in case.conflicts)
+        for key in self.store.redis.keys(keyspace.image_holders("*", "*")):
+            assert Holders.model_validate_json(self.store.redis.get(key)).cases.keys() <= standing
+
+    @invariant()
+    def no_report_is_left_in_the_archive_under_a_wrong_patient(self):
+        current, rejected = (
+            {one.case_id: one for one in self.everything() if one.current},
+            self.rejected_reports(),
+        )
+        for uid, record in self.filed.items():
+            if record.id in self.cases.get(record.case_id, ()) and uid not in rejected:
+                assert current[record.case_id].stands
+                assert current[record.case_id].patient.id == record.patient.id
 
     def teardown(self):
         """The indexes that were kept up step by step are those that a rebuild makes."""
@@ -204,7 +237,7 @@ class Clinic(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_any_order_of_submit_correct_resend_delete_and_deliver(store):
+def test_any_order_of_submit_correct_resend_reject_settle_delete_and_deliver(store):
     store.redis.config_set("appendonly", "no")  # nothing is killed here, and waiting for the disk is slow
     run_state_machine_as_test(
         lambda: Clinic(store), settings=settings(max_examples=25, stateful_step_count=40)

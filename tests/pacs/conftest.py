@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.intake import intake_store, pacs  # noqa: F401
 from tests.support.pacs import accepts_associations
 from tests.support.service import free_port, running_service, wait_for
 

@@ -2,76 +2,23 @@
 
 import copy
 import random
-import uuid
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from mandiscan.backend import refcounts, schedule
-from mandiscan.backend.store import Store
-from mandiscan.backend.transactions import transact
-from mandiscan.cases import records, retention
-from mandiscan.cases.uploads import Upload
+from mandiscan.backend import refcounts
+from mandiscan.cases import retention
 from mandiscan.pacs import series, skipped
-from mandiscan.pacs.arrivals import CANNOT_UNDERSTAND, DOES_NOT_MATCH, Arrival
+from mandiscan.pacs.arrivals import CANNOT_UNDERSTAND, DOES_NOT_MATCH
 from mandiscan.pacs.hooks import on_change
 from mandiscan.pacs.triage import Filter
 from mandiscan.reports.dicom.wrapped import render_secondary_capture
-from mandiscan.runtime.settings import MB, Settings
-from mandiscan_cli.private_redis import connected
+from mandiscan.runtime.settings import MB
 from tests.support.instances import FIXED_UIDS, as_bytes, blank_slices, panoramic, parse
+from tests.support.intake import Pacs, film
 from tests.support.subjects import OVERLAY, subject
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with connected(Settings(data_dir=tmp_path_factory.mktemp("arrivals"))) as private:
-        yield private
-
-
-class Pacs:
-    def __init__(self, store: Store):
-        self.store, self.clinic = store, uuid.uuid4().hex
-
-    def send(self, *instances, wanted=None, piece_bytes=MB):
-        with Upload(self.store) as upload:
-            arrivals = [Arrival(upload, wanted or Filter()) for _ in instances]
-            for arrival, instance in zip(arrivals, instances, strict=True):
-                data = instance if isinstance(instance, bytes) else as_bytes(instance)
-                for start in range(0, len(data), piece_bytes):
-                    arrival.write(data[start : start + piece_bytes])
-                arrival.end()
-            upload.sync()
-            series.receive(
-                self.store, series.Sender(clinic=self.clinic, name="PACS", source="stow"), arrivals
-            )
-        return arrivals
-
-    def fall_quiet(self):
-        for group in self.store.redis.zrange("due:series", 0, -1):
-            transact(self.store, lambda tx, group=group: schedule.cancel(tx, "series", group))
-            series.close_if_quiet(self.store, group)
-
-    def analyses(self):
-        ids = sorted(key.partition(":")[2] for key in self.store.redis.keys("analysis:*"))
-        return [record for record in records.read_many(self.store, ids) if record.clinic == self.clinic]
-
-    def contents(self, record):
-        stored = [parse(self.store.storage.get(file.name)) for file in record.files]
-        return sorted((dataset.SOPInstanceUID, dataset.PatientID) for dataset in stored)
-
-
-@pytest.fixture
-def pacs(store):
-    return Pacs(store)
-
-
-def film(**attributes):
-    return blank_slices(
-        1, **{"Modality": "DX", "SOPClassUID": uid.SecondaryCaptureImageStorage} | attributes
-    )[0]
 
 
 def without(dataset, *keywords):
@@ -81,7 +28,7 @@ def without(dataset, *keywords):
 
 
 def own_overlay(*stripped):
-    return without(parse(render_secondary_capture(subject(None), [], OVERLAY)), *stripped)
+    return without(parse(render_secondary_capture(subject(None), OVERLAY)), *stripped)
 
 
 CORONAL = [1, 0, 0, 0, 0, -1]
@@ -184,7 +131,7 @@ def test_a_header_longer_than_usual_is_read_and_stored_whole(pacs):
 def test_a_series_waits_for_its_quiet_time(pacs):
     slices = blank_slices(3)
     pacs.send(*slices)
-    series.close_if_quiet(pacs.store, f"{pacs.clinic}:{slices[0].SeriesInstanceUID}")
+    series.close_if_quiet(pacs.store, *pacs.store.redis.zrange("due:series", 0, -1))
     assert pacs.analyses() == []
     pacs.fall_quiet()
     assert [analysis.file_count for analysis in pacs.analyses()] == [3]
@@ -202,26 +149,31 @@ def test_late_slices_after_the_retention_time_are_not_taken_for_the_scan(pacs):
 
 
 SLICES = blank_slices(4)
-VERSIONS = st.tuples(st.sampled_from(range(len(SLICES))), st.sampled_from(["P1", "P2"]))
+VERSIONS = st.tuples(st.sampled_from(range(len(SLICES))), st.sampled_from(["first", "second"]))
 
 
 @settings(max_examples=40)
 @given(st.lists(st.one_of(st.just("quiet"), st.lists(VERSIONS, min_size=1, max_size=4)), max_size=8))
-def test_any_order_of_arrival_ends_with_the_last_of_each_slice(store, steps):
-    pacs, newest, expected = Pacs(store), {}, []
+def test_any_order_of_arrival_ends_with_the_last_new_content_of_each_slice(intake_store, steps):
+    store = intake_store
+    pacs, arrived, newest, seen, expected = Pacs(store), {}, {}, set(), []
     for step in [*steps, "quiet"]:
         if step == "quiet":
             pacs.fall_quiet()
-            if newest and [sorted(newest.items())] != expected[-1:]:
-                expected.append(sorted(newest.items()))
+            if news := dict(arrived.items() - seen):
+                seen |= news.items()
+                newest |= news
+                expected.append(dict(newest))
+            arrived = {}
             continue
         batch = [copy.deepcopy(SLICES[number]) for number, _ in step]
-        for dataset, (_, patient_id) in zip(batch, step, strict=True):
-            dataset.PatientID = newest[dataset.SOPInstanceUID] = patient_id
+        for dataset, (_, version) in zip(batch, step, strict=True):
+            dataset.ImageComments = arrived[dataset.SOPInstanceUID] = version
         pacs.send(*batch)
 
     analyses = pacs.analyses()
-    assert [pacs.contents(analysis) for analysis in analyses] == expected
+    stored = [[parse(store.storage.get(file.name)) for file in analysis.files] for analysis in analyses]
+    assert [{one.SOPInstanceUID: one.ImageComments for one in each} for each in stored] == expected
     ids = [analysis.id for analysis in analyses]
     assert [analysis.supersedes for analysis in analyses] == [None, *ids][: len(ids)]
     for id in random.Random(len(steps)).sample(ids, len(ids)):
@@ -238,9 +190,9 @@ SLICE = as_bytes(blank_slices(1, **FIXED_UIDS)[0])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(128, len(SLICE) - 1), st.integers(0, 255)), min_size=1, max_size=6))
-def test_a_damaged_header_fails_or_is_skipped_or_stored(store, damage):
+def test_a_damaged_header_fails_or_is_skipped_or_stored(intake_store, damage):
     data = bytearray(SLICE)
     for at, value in damage:
         data[at] = value
-    (arrival,) = Pacs(store).send(bytes(data))
+    (arrival,) = Pacs(intake_store).send(bytes(data))
     assert sum(map(bool, (arrival.failure, arrival.skipped, arrival.file))) == 1

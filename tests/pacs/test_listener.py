@@ -104,12 +104,20 @@ def test_every_transfer_syntax_and_a_private_class_are_accepted(caller):
 def test_a_whole_study_over_several_associations_and_both_protocols(caller, tmp_path):
     slices, film, intraoral = jaw_slices(), panoramic(), panoramic(Modality="IO")
     storescu(caller, tmp_path, [film, intraoral, *slices[::-2]])
-    storescu(caller, tmp_path, slices[-2::-2], "--abort")
+    storescu(caller, tmp_path, slices[-2::-2])
     assert latest(caller, len(slices))["result"]["diagnosis"]["label"] == "no_bone_changes"
     assert skip_reason(caller, intraoral) == "intraoral"
     before = len(listed(caller))
     stow(caller, film)
     assert len(listed(caller)) == before
+
+
+def test_an_abort_between_slices_gives_no_verdict_until_the_rest_arrives(caller, tmp_path):
+    slices = jaw_slices()
+    storescu(caller, tmp_path, slices[:-3], "--abort")
+    assert latest(caller, len(slices) - 3)["error"]["code"] == "series_incomplete"
+    storescu(caller, tmp_path, slices[-3:])
+    assert latest(caller, len(slices))["result"]["diagnosis"]["label"] == "no_bone_changes"
 
 
 def test_a_connection_dropped_in_a_slice_gives_no_verdict(caller):

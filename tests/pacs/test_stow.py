@@ -195,6 +195,14 @@ def test_a_truncated_last_slice_leaves_no_hole_but_withholds_the_verdict(clinic)
     assert latest(clinic, len(slices) + 1)["status"] == "succeeded"
 
 
+def test_a_cut_first_request_leaves_the_rest_of_its_scan_with_no_verdict(clinic):
+    slices = jaw_slices()
+    cut = multipart(*slices[:2])[:-100]
+    assert clinic.client().post("/dicomweb/studies", content=cut, headers=MULTIPART).status_code == 400
+    stow(clinic, slices[0], *slices[2:])
+    assert latest(clinic, len(slices) - 1)["error"]["code"] == "series_incomplete"
+
+
 def test_what_only_its_pixels_show_to_be_something_else_is_skipped_too(clinic):
     film = panoramic()
     film.set_pixel_data(np.random.default_rng(0).integers(0, 255, (1200, 1000), np.uint8), "MONOCHROME2", 8)

@@ -10,10 +10,11 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from mandiscan.reading.dicom.origin import header_with_origin
+from mandiscan.reading import read_header
 from mandiscan.reports.dicom.sr import SCHEME, render_sr
 from mandiscan.reports.dicom.wrapped import render_encapsulated_pdf, render_secondary_capture
 from mandiscan.reports.pdf import render_pdf
+from mandiscan.schemas.options import Options
 from tests.support.instances import as_bytes, blank_slices, check_valid, panoramic, parse
 from tests.support.subjects import OVERLAY, panoramic_result, scan_result, subject
 
@@ -24,9 +25,7 @@ def of(about, sources):
     """The subject, as if its result had come from these instances."""
     if not sources:
         return about
-    header = header_with_origin(sources[0], sources)
-    stated = about.header.patient.model_dump(exclude_none=True)
-    header.patient = header.patient.model_copy(update=stated)
+    header = read_header([one if isinstance(one, bytes) else as_bytes(one) for one in sources], Options())
     return replace(about, header=header)
 
 
@@ -66,7 +65,7 @@ CASES = {
     "not DICOM": lambda: (subject(panoramic_result(), name="Jane Doe", supersedes="a0"), []),
     "no type 2 attributes": lambda: (subject(panoramic_result(), name=None, patient_id=None), [bare()]),
     "invalid values": lambda: (subject(panoramic_result()), [sloppy()]),
-    "Japanese name": lambda: (subject(panoramic_result(), name=JAPANESE), [panoramic()]),
+    "Japanese name": lambda: (subject(panoramic_result(), name=JAPANESE), []),
 }
 
 
@@ -78,8 +77,8 @@ def test_every_object_is_valid_and_filed_with_its_source(case, tmp_path):
     for data in objects:
         check_valid(data, tmp_path)
         report = parse(data)
-        assert report.PatientName == (about.header.patient.name or "")
-        assert report.PatientID == (about.header.patient.id or "")
+        patient = of(about, sources).header.patient
+        assert (report.PatientName, report.PatientID) == (patient.name or "", patient.id or "")
         assert report.StudyInstanceUID == (sources or [parse(objects[0])])[0].StudyInstanceUID
         referenced = {
             element.value for element in report.iterall() if element.keyword == "ReferencedSOPInstanceUID"
@@ -92,10 +91,27 @@ def test_every_object_is_valid_and_filed_with_its_source(case, tmp_path):
     ("character_set", "name"),
     [("ISO_IR 100", "Müller^Jörg"), ("ISO_IR 192", "Иванова^Анна"), (["", "ISO 2022 IR 87"], JAPANESE)],
 )
-def test_names_survive_the_change_of_character_set(character_set, name):
+def test_names_keep_their_character_set(character_set, name, tmp_path):
     source = panoramic(SpecificCharacterSet=character_set, PatientName=name, ReferringPhysicianName=name)
     for data in all_objects(subject(None, name=None), [parse(as_bytes(source))]):
         assert parse(data).PatientName == parse(data).ReferringPhysicianName == name
+    check_valid(data, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("declared", [None, "ISO_IR 192", "ISO_IR 144", "WINDOWS-1251"])
+def test_an_identity_is_copied_byte_for_byte_whatever_its_file_declares(declared):
+    identity = {"PatientName": "Иванова^Анна", "PatientID": "АБ-1234 ", "IssuerOfPatientID": "Клиника "}
+    identity = {keyword: text.encode("cp1251") for keyword, text in identity.items()}
+    source = panoramic(SpecificCharacterSet=declared, **identity)
+    if not declared:
+        del source.SpecificCharacterSet
+    about = subject(panoramic_result(warnings=["3 mm ± 2%, or ≥ 4"]))
+    objects = all_objects(about, [as_bytes(source)])
+    for report in map(parse, objects):
+        assert {keyword: report.get_item(keyword).value for keyword in identity} == identity
+        assert report.get("SpecificCharacterSet") == declared
+    assert ("3 mm ± 2%".encode() if declared == "ISO_IR 192" else b"3 mm +- 2%, or >= 4") in objects[0]
 
 
 def test_another_program_reads_the_widths_and_the_verdict():

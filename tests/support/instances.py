@@ -59,7 +59,9 @@ def check_valid(data, tmp_path):
     assert verdict.returncode == 0
     if parse(data).Modality != "SR":
         return None
-    dump = subprocess.run([program("dsrdump"), "+Pl", "+Pc", "+Pu", path], capture_output=True, text=True)
+    dump = subprocess.run(
+        [program("dsrdump"), "+Pl", "+Pc", "+Pu", path], capture_output=True, text=True, errors="replace"
+    )
     assert dump.returncode == 0
     # dcmtk says of every UTF-8 file that it cannot check its text values.
     assert [line for line in dump.stderr.splitlines() if "VR checker" not in line] == []

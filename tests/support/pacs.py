@@ -54,6 +54,13 @@ def skip_reason(clinic, dataset):
     return clinic.client().get(f"/v1/skipped/{dataset.SOPInstanceUID}").json()["code"]
 
 
+def rejected_by(note):
+    """The SOP class and UID of each instance that a rejection note names."""
+    (study,) = note.CurrentRequestedProcedureEvidenceSequence
+    named = (one for series in study.ReferencedSeriesSequence for one in series.ReferencedSOPSequence)
+    return {(one.ReferencedSOPClassUID, one.ReferencedSOPInstanceUID) for one in named}
+
+
 def dcmtk_path(name):
     """pynetdicom puts programs of the same names on PATH, so look beside one that only dcmtk has."""
     return program("dsrdump").removesuffix("dsrdump") + name

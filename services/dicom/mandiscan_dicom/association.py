@@ -2,7 +2,6 @@
 
 import logging
 import time
-from contextlib import suppress
 
 from pynetdicom import evt
 from pynetdicom.association import Association
@@ -16,6 +15,7 @@ from mandiscan.network.pdus import bound_instances
 from mandiscan.pacs import series
 from mandiscan.pacs.archives import moves
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
+from mandiscan.pacs.transfers import Transfer
 from mandiscan.pacs.triage import FILTER, Filter
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import MB, DicomCaller
@@ -36,8 +36,12 @@ class Receiver:
         self._opened_at = 0.0
         self._wanted = Filter()
         self._last: Arrival | None = None
+        self._transfer = Transfer(store, self._sender)
+        self._lost: dict[str, Arrival] = {}  # by UID: slices that were refused or cut off
 
     def serve(self, association: Association) -> None:
+        # A caller that is only idle then ends well, and one whose link has died does not.
+        association.network_timeout_response = "A-RELEASE"
         association.bind(evt.EVT_C_STORE, self._on_store)
         association.bind(evt.EVT_PDU_RECV, bound_instances, [self._store.settings.max_upload_mb * MB])
         association.bind(evt.EVT_RELEASED, self._on_end)
@@ -55,21 +59,28 @@ class Receiver:
                 arrival.write(data[start : start + 4 * MB])
             arrival.end()
             upload.sync()
-            series.receive(self._store, self._sender, [arrival])
+            self._transfer.receive([arrival], are_last=False)
         except (Unavailable, RedisError) as error:
             log.warning("C-STORE refused", extra=fields(reason=getattr(error, "code", "redis_unavailable")))
             self._close_upload()
+            self._note_lost(event.file_meta.MediaStorageSOPInstanceUID)
             return OUT_OF_RESOURCES
+        self._lost.pop(arrival.uid, None)
         self._last = arrival
         return arrival.failure or SUCCESS
 
     def _on_end(self, event: evt.Event) -> None:
         cut_off = event.assoc.dimse.message
-        uid = cut_off and cut_off.command_set.get("AffectedSOPInstanceUID")
-        if uid and self._last and self._last.form == "slice":
-            with suppress(Unavailable, RedisError):
-                series.keep_open(self._store, self._sender.clinic, self._last.series_uid, lost=[str(uid)])
+        self._note_lost(cut_off and cut_off.command_set.get("AffectedSOPInstanceUID"))
+        self._transfer.end(
+            list(self._lost.values()), is_broken=bool(cut_off) or event.event == evt.EVT_ABORTED
+        )
+        self._lost = {}
         self._close_upload()
+
+    def _note_lost(self, uid: object) -> None:
+        if uid and self._last and self._last.form == "slice":
+            self._lost[str(uid)] = self._last.followed_by(str(uid))
 
     def _fresh_upload(self) -> Upload:
         if not self._upload or time.monotonic() - self._opened_at > UPLOAD_LIFE_S:

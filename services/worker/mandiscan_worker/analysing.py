@@ -24,6 +24,7 @@ from mandiscan.judging.judge import judge_again
 from mandiscan.pacs.archives.originals import local_paths
 from mandiscan.pacs.hooks import on_change
 from mandiscan.reading import read_header
+from mandiscan.reading.images import Radiograph, Volume, digest_of
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Progress
 from mandiscan.schemas.codes import ErrorCode
@@ -123,6 +124,7 @@ class Attempt:
                     units=offered,
                     models=partial(models.choose, store, record.clinic),
                     on_header=self._on_header,
+                    on_image=self._on_image,
                     on_progress=self._on_progress,
                 )
             except Refusal as refusal:
@@ -168,6 +170,9 @@ class Attempt:
         self.record.patient, self.record.study = header.patient, header.study
         self.record.origin = header.origin
 
+    def _on_image(self, image: Radiograph | Volume) -> None:
+        self.record.image_digest = digest_of(image)
+
     def _on_progress(self, stage: str, share: float) -> None:
         if self.lost:
             raise Abandoned
@@ -189,6 +194,7 @@ class Attempt:
         self._copy(
             stored, "patient", "study", "result", "automatic", "edits", "error", "evidence", "saved_scales"
         )
+        self._copy(stored, "image_digest")
         if self.record.origin:
             subjects.keep_origin(stored, self.record.origin)
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]

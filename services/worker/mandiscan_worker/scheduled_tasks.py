@@ -33,6 +33,7 @@ SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "probe": ScheduledTask(probing.probe, threads=8, lane_threads=lambda _: 2),
     "screening": ScheduledTask(tasks.run, threads=64, lane_threads=lambda _: len(control.JOBS)),
     "check": ScheduledTask(control.check),
+    "notice": ScheduledTask(delivering.give_notice, threads=32, lane_threads=deliveries.at_once),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
     "expire": ScheduledTask(retention.expire_images, standing=("images",)),
     "audit": ScheduledTask(audit.trim, standing=("trails",)),

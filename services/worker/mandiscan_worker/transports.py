@@ -12,7 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import build_context
 from pynetdicom.status import code_to_category
 
-from mandiscan.network.attempts import Attempt, AttemptFailed, Unreachable, read_answer
+from mandiscan.network.attempts import Attempt, AttemptFailed, Unconfirmed, read_answer
 from mandiscan.pacs.destinations import CStore, Stow, Webhook
 from mandiscan.runtime.settings import Settings
 from mandiscan_worker.stow_receipts import ALREADY_STORED, check_receipt
@@ -34,7 +34,7 @@ def store_by_dimse(settings: Settings, clinic: str, destination: CStore, file: b
     ):
         status = association.send_c_store(dataset).get("Status")
         if status is None:
-            raise Unreachable("The destination did not answer.")
+            raise Unconfirmed("The destination did not answer.")
     if code_to_category(status) not in ("Success", "Warning") and status not in ALREADY_STORED:
         raise AttemptFailed(f"The destination answered with status 0x{status:04X}.")
 

@@ -98,6 +98,10 @@ def latest_skipped(clinic: str) -> str:
     return f"latest-skipped:{clinic}"
 
 
+def links_ended(digest: str) -> str:
+    return f"links-ended:{digest}"
+
+
 def link(digest: str) -> str:
     return f"link:{digest}"
 
@@ -118,7 +122,16 @@ def active_models(clinic: str) -> str:
     return f"models:v1:{clinic}:active"
 
 
+def series_openings(visit: str) -> str:
+    return f"series:openings:{visit}"
+
+
+def series_holds(visit: str) -> str:
+    return f"series:holds:{visit}"
+
+
 def series_opening(group: str) -> str:
+    """Only 0.1.0 wrote this."""
     return f"series:opening:{group}"
 
 
@@ -128,6 +141,18 @@ def series_members(group: str) -> str:
 
 def series_closed(group: str) -> str:
     return f"series:closed:{group}"
+
+
+def rejected(visit: str, digest: str) -> str:
+    return f"rejected:{visit}:{digest}"
+
+
+def image_holders(clinic: str, image_digest: str) -> str:
+    return f"image:{clinic}:{image_digest}"
+
+
+def notice(id: str) -> str:
+    return f"notice:{id}"
 
 
 def skipped(clinic: str, instance_uid: str) -> str:

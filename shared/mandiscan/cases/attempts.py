@@ -10,7 +10,7 @@ from redis import RedisError
 from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import corrections, histories, revisions
+from mandiscan.cases import cautions, corrections, histories, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.cases.records import Record
 from mandiscan.jobs import leases, queues
@@ -27,10 +27,6 @@ WORKER_LOST = Failure(
     code=ErrorCode.WORKER_LOST,
     detail="The analysis stopped unexpectedly each time it was tried. Export the image again and resend it; "
     "if that fails too, tell the administrator.",
-)
-INCOMPLETE = Failure(
-    code=ErrorCode.SERIES_INCOMPLETE,
-    detail="Some slices of this scan did not arrive whole. Send the series again.",
 )
 
 Action = Callable[[Transaction, History, Record], None]
@@ -107,9 +103,8 @@ def requeue(tx: Transaction, history: History, record: Record) -> None:
 
 def end(tx: Transaction, history: History, record: Record, on_change: Hook) -> None:
     """End a record whose `result` or `error` has been set, and save its case."""
-    if record.incomplete and record.result:  # no verdict, even if the hole does not show
-        record.error = INCOMPLETE
     record.error = record.error or corrections.lost_site(record, history.current)
+    cautions.apply(record)
     if record.error:
         record.result = record.automatic = None
     record.status = "failed" if record.error else "succeeded"
@@ -118,7 +113,10 @@ def end(tx: Transaction, history: History, record: Record, on_change: Hook) -> N
     leases.release(tx, record.id)
     tx.write.zadd(keyspace.IMAGES_KEPT, {record.id: tx.now})
     outcome = record.error.code if record.error else "succeeded"
+    outcome = ErrorCode.SERIES_INCOMPLETE if record.incomplete else outcome
     metrics.count_outcome(tx, record.result.kind if record.result else record.queue, outcome)
+    if record.result and not (record.sample or record.source == "rerun"):
+        metrics.count_verdict(tx, record.result.kind, record.result.diagnosis.label)
     revisions.conclude(history, record)
     histories.save(tx, history, on_change)
     tx.write.publish(keyspace.EVENTS_CHANNEL, record.id)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import editing, histories, records, revisions, submission
+from mandiscan.cases.changes import OF_SCALE
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
 from mandiscan.cases.subjects import origin_of
@@ -38,10 +39,10 @@ INHERITED = (
     "archive",
     "sample",
     "incomplete",
+    "image_digest",
     "study",
     "saved_scales",
 )
-OF_SCALE = {"mm_per_px", "pixel_spacing_mm", "magnification", "known_length"}
 # The options that measuring does not depend on.
 OF_JUDGING = {
     "patient_id",
@@ -62,6 +63,14 @@ def changed_options(first: Options, stated: Options, cleared: set[str]) -> Optio
     changed = first.model_dump(exclude=withdrawn.union(stated.not_known or ())) | given
     changed["not_known"] = sorted(set(changed.get("not_known") or ()) - given.keys()) or None
     return Options.model_validate(changed)
+
+
+def carried_over(options: Options, *, of_patient: bool, of_image: bool) -> Options:
+    """What people have corrected, for images that a PACS sends again: it must not be undone by that."""
+    about_patient = OF_JUDGING - {"reference"}
+    about_image = Options.model_fields.keys() - OF_JUDGING
+    dropped = {"model"}.union(() if of_patient else about_patient, () if of_image else about_image)
+    return Options.model_validate(options.model_dump(exclude=dropped))
 
 
 def derive(

@@ -77,9 +77,11 @@ def save(tx: Transaction, history: History, on_change: Hook | None) -> list[str]
         if history.texts.get(case.id) != (text := case.model_dump_json()):
             tx.write.set(keyspace.case(case.id), text)
             history.texts[case.id] = text
-        summaries.write(tx, case, history.current)
     else:
         tx.write.delete(keyspace.case(case.id))
+    if history.revisions and history.current.stands:
+        summaries.write(tx, case, history.current)
+    else:
         summaries.erase(tx, case)
     history.ended, history.removed = [], []
     history.previous = history.current if history.revisions else None

@@ -35,7 +35,7 @@ def _index(case_keys: list[str], tx: Transaction) -> None:
     for record in map(records.decode, records.read_stored(tx.store, keys)):
         case = cases[record.case_id]
         entries[case.clinic] += [term + record.id for term in search.terms(record, case)]
-        if record.current:
+        if record.stands:
             summaries.write(tx, case, record, is_first=True)
     for clinic, added in entries.items():
         tx.write.eval(_ADD_ALL, 1, keyspace.search_index(clinic), " ".join(added))

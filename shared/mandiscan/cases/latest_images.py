@@ -15,7 +15,7 @@ def follow(tx: Transaction, history: History) -> None:
     history.case.has_later_image = False
     for patient, record in concerned.items():
         if patient and not record.sample:
-            _mark(tx, history, patient, current)
+            _mark(tx, history, patient, current if current and current.stands else None)
 
 
 def _mark(tx: Transaction, history: History, patient: tuple[str, str], current: Record | None) -> None:

@@ -91,12 +91,18 @@ def _history(chain: dict[str, Fields]) -> History:
         revision_ids=[old["id"] for old in ordered],
         pacs_group=next((old["notes"]["group"] for old in ordered if "group" in old["notes"]), None),
         deliveries=[
-            CaseDelivery(analysis_id=old["id"], **one) for old in ordered for one in old["deliveries"]
+            CaseDelivery(analysis_id=old["id"], filed=_filed(one), **one)
+            for old in ordered
+            for one in old["deliveries"]
         ],
     )
     history = History(case, [_record(old, case.id, chain) for old in ordered])
     revisions.link(history)
     return history
+
+
+def _filed(delivery: Fields) -> list[tuple[int, str]]:
+    return [(0, name) for name in delivery["sent"] or ["json"] * (delivery["state"] == "delivered")]
 
 
 def _was_adopted(old: Fields, chain: dict[str, Fields]) -> bool:

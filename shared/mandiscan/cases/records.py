@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.refcounts import StoredFile
@@ -26,12 +26,13 @@ from mandiscan.schemas.analysis import (
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.edits import Edits
 from mandiscan.schemas.follow_up import FollowUpFacts
-from mandiscan.schemas.header import Origin, Patient, Study
+from mandiscan.schemas.header import Header, Origin, Patient, SourceSeries, Study
 from mandiscan.schemas.options import Kind, Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan.schemas.review import Review
 from mandiscan.schemas.saved_units import SavedUnit
+from mandiscan.schemas.withdrawal import Withdrawal
 
 UNREADABLE_RESULT = Failure(
     code=ErrorCode.INTERNAL_ERROR,
@@ -91,6 +92,7 @@ class Record(BaseModel):
     patient: Patient = Patient()
     study: Study = Study()
     origin: Origin | None = None  # read and written through `subjects`
+    image_digest: str | None = None  # of the decoded pixels
     result: Result | None = None
     automatic: Result | None = None
     error: Failure | None = None
@@ -101,7 +103,9 @@ class Record(BaseModel):
 
     # Its place in the case, which only `revisions` writes
     adopted: bool = False  # it has been the current revision
-    current: bool = False
+    current: bool = False  # the last that was adopted, even if it has been withdrawn
+    withdrawal: Withdrawal | None = None
+    reinstated_at: datetime | None = None  # when it came to stand again
     held: bool = False
     rerun_of: str | None = None
     changed: list[ChangedOption] = []
@@ -114,6 +118,10 @@ class Record(BaseModel):
     @property
     def ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def stands(self) -> bool:
+        return self.current and not self.withdrawal
 
     @property
     def reviews(self) -> list[Review]:
@@ -158,6 +166,20 @@ class Record(BaseModel):
 
 class CaseDelivery(Delivery):
     analysis_id: str
+    edition: int = 0  # of the reports that `state` and `sent` are about
+    # Each edition and report that may be at the destination, and has not been taken back
+    filed: list[tuple[int, str]] = Field(default_factory=list)
+
+
+class ReportCopy(BaseModel):
+    """A report of ours that a PACS has filed under another patient or study."""
+
+    analysis_id: str
+    header: Header
+
+    @property
+    def reports(self) -> list[SourceSeries]:
+        return self.header.origin.sources
 
 
 class Recall(BaseModel):
@@ -181,6 +203,8 @@ class CaseRecord(BaseModel):
     revision_ids: list[str] = []  # oldest first
     pacs_group: str | None = None  # the series or film whose later instances revise this case
     conflicts: list[str] = []
+    holder_of: tuple[str, int] | None = None  # the image and the patient under which it is compared
+    copies: list[ReportCopy] = []
     deliveries: list[CaseDelivery] = []
     recalls: list[Recall] = []
     follow_up: FollowUpRecord | None = None

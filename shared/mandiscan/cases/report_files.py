@@ -41,14 +41,23 @@ def too_slow() -> Unavailable:
 
 
 def stored_name(record: Record, name: str) -> str:
-    """A document says who has reviewed it, so each edition is kept under its own name."""
-    return f"{record.edition}~{name}" if record.edition and name.endswith((".pdf", ".dcm")) else name
+    """A document says who has reviewed it, and a PDF whether it stands. Each state has its own name."""
+    if not name.endswith((".pdf", ".dcm")):
+        return name
+    state = "withdrawn" if record.withdrawal else "replaced" if record.superseded_by else ""
+    if state and name.endswith(".pdf"):
+        return f"{record.edition}~{state}~{name}"
+    return f"{record.edition}~{name}" if record.edition else name
 
 
 def asked_for(record: Record, stored_as: str) -> tuple[Record, str]:
-    """The reverse of `stored_name`. The record may have been reviewed since the request was made."""
-    edition, _, name = stored_as.rpartition("~")
-    return record.at_edition(int(edition or 0)), name
+    """The reverse of `stored_name`. The record may have changed since the request was made."""
+    *marks, name = stored_as.split("~")
+    then = record.at_edition(int(marks[0]) if marks else 0)
+    if "withdrawn" not in marks:
+        then.withdrawal = None
+        then.superseded_by = record.superseded_by if "replaced" in marks else None
+    return then, name
 
 
 def topic(id: str, name: str) -> str:

@@ -42,7 +42,7 @@ def _remove(
     tx: Transaction, history: History, unwanted: list[records.Record], actor: str, on_change: Hook
 ) -> list[str]:
     for record in unwanted:
-        revisions.remove(history, record)
+        revisions.remove(history, record, tx.now)
         audit.add(tx, record.clinic, actor, "deleted", record.id)
     return histories.save(tx, history, on_change)
 

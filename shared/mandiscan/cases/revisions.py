@@ -4,12 +4,15 @@ The current revision is the last that was adopted. New images are adopted as the
 adopted when it ends, if it is fit to replace what stands.
 """
 
+from datetime import UTC, datetime
+
+from mandiscan.cases import cautions, changes
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import Record
-from mandiscan.schemas.analysis import ChangedOption
+from mandiscan.cases.subjects import header_of
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.edits import Margins
 from mandiscan.schemas.errors import Refusal
+from mandiscan.schemas.withdrawal import Withdrawal
 
 
 class NotCurrent(Refusal):
@@ -28,6 +31,8 @@ def check_current(history: History, record: Record) -> None:
         raise Refusal(ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again.")
     if _adopted_after(history, record):
         raise NotCurrent(f"A newer result replaces this one. Correct analysis {current.id}.", current.id)
+    if current.withdrawal:
+        raise NotCurrent(f"This result has been withdrawn. {current.withdrawal.detail}", current.id)
     if pending := next((one for one in _after(history, current) if not one.ended), None):
         detail = f"Another correction is being analysed. Wait for analysis {pending.id}, and correct that."
         raise NotCurrent(detail, current.id)
@@ -60,9 +65,11 @@ def add_correction(history: History, record: Record, basis: Record) -> None:
 def conclude(history: History, record: Record) -> None:
     """Take note that a revision has its outcome."""
     if not (record.adopted or _adopted_after(history, record)):
-        may_replace = _may_replace(record, history.current)
+        may_replace = history.current.stands and _may_replace(record, history.current)
         record.held = may_replace and record.keep_referral and history.current.refers and not record.refers
         record.adopted = may_replace and not record.held
+    if basis := history.find(record.rerun_of):
+        _derive(record, basis)
     if not record.held:
         history.ended.append(record)
     link(history)
@@ -77,15 +84,42 @@ def adopt(history: History, record: Record) -> None:
     check_stands(history, record)
 
 
-def remove(history: History, record: Record) -> None:
-    """Take a revision out. If it was current, the one before stands again."""
+def withdraw(history: History, withdrawal: Withdrawal) -> None:
+    history.current.withdrawal = withdrawal
+
+
+def reinstate(history: History, now_s: float) -> None:
+    history.current.withdrawal, history.current.reinstated_at = None, datetime.fromtimestamp(now_s, UTC)
+
+
+def describe(history: History, record: Record, *, are_new_pixels: bool = False) -> None:
+    """Say how a revision of images that were sent again differs from the one that it replaces."""
+    earlier = history.find(record.supersedes)
+    record.changed = changes.of_images(earlier, record, are_new_pixels) if earlier else []
+
+
+def remove(history: History, record: Record, now_s: float) -> None:
+    """Take a revision out. If it was current, the one before stands again, but no wrong patient unseen."""
     history.revisions.remove(record)
     history.removed.append(record)
     history.ended = [one for one in history.ended if one is not record]
+    link(history)
     for later in history.revisions:
         if later.rerun_of == record.id:
             _derive(later, history.find(record.rerun_of))
-    link(history)
+        elif later.id == record.superseded_by and later.source != "rerun":
+            describe(history, later)
+    if not (record.current and history.revisions):
+        return
+    revived = history.current
+    revived.reinstated_at = datetime.fromtimestamp(now_s, UTC)
+    was, now = (header_of(one).as_in_files().patient for one in (revived, record))
+    if record.withdrawal:
+        revived.withdrawal = record.withdrawal
+    elif history.case.pacs_group and was.is_other_than(now):
+        revived.withdrawal = Withdrawal.of("correction_deleted", now_s)
+    elif revived.patient.is_other_than(record.patient):
+        cautions.warn_of_deleted_correction(revived)
 
 
 def link(history: History) -> None:
@@ -113,16 +147,7 @@ def _may_replace(correction: Record, current: Record) -> bool:
 
 def _derive(record: Record, basis: Record | None) -> None:
     record.rerun_of = basis.id if basis else None
-    stated = dict(record.options) | dict(record.edits)
-    record.changed = [
-        ChangedOption(option=name, before=_in_brief(before), after=_in_brief(stated[name]))
-        for name, before in ([*basis.options, *basis.edits] if basis else [])
-        if before != stated[name]
-    ]
-
-
-def _in_brief(value: object) -> object:
-    return "drawn by hand" if isinstance(value, Margins) else value
+    record.changed = changes.of_correction(basis, record) if basis else []
 
 
 def _after(history: History, record: Record) -> list[Record]:

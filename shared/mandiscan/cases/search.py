@@ -105,6 +105,7 @@ class Search(Browsing):
     case_id: str | None = None
     study_uid: str | None = None
     patient_id: str | None = None
+    patient_issuer: str | None = Field(None, description="Who gave `patient_id`. Two may give the same.")
     accession_number: str | None = None
     reference: str | None = None
     refer: bool | None = Field(
@@ -128,12 +129,13 @@ def terms(record: Record, case: CaseRecord) -> frozenset[str]:
     words |= search_words.plain_words(record.file_name)
     facts: list[Fact] = [
         ("all", ""),
-        ("current", record.current),
+        ("current", record.stands),
         ("case_id", case.id),
         ("sender", record.sender),
         ("status", record.status),
         ("study_uid", record.study.uid),
         ("patient_id", record.patient.id),
+        ("patient_issuer", record.patient.issuer),
         ("accession_number", record.study.accession_number),
         ("unit", record.study.unit.id if record.study.unit else None),
         ("reference", record.reference),
@@ -163,7 +165,7 @@ def _days_of(record: Record) -> list[Fact]:
 
 def _in_worklist(record: Record, case: CaseRecord) -> Iterator[Fact]:
     """Each choice of kind and unit has its own terms, so that a count is the length of one range."""
-    if record.current and case.from_archive and record.refers:
+    if record.stands and case.from_archive and record.refers:
         yield ARCHIVED_REFERRAL
     follow_up = views.follow_up_of(record, case)
     if not (stage := stage_of(record, case, follow_up)):

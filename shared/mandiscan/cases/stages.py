@@ -6,7 +6,7 @@ from mandiscan.schemas.review import Stage
 
 
 def stage_of(record: Record, case: CaseRecord, follow_up: FollowUp | None) -> Stage | None:
-    if not (record.current and record.ended):
+    if not (record.stands and record.ended):
         return None
     if follow_up and not follow_up.other_patient:
         return "referred" if follow_up.state == "referred" else "done"

@@ -20,19 +20,26 @@ def subject_of(record: Record, revisions: Sequence[Record], deleted: Sequence[Re
     """`revisions` are those of its case, oldest first. `deleted` ones may still have reports filed."""
     earlier = [one for one in revisions if one.id < record.id and one.adopted]
     predecessor = next((one for one in earlier if one.id == record.supersedes), None)
-    review = record.review
+    review, withdrawal = record.review, record.withdrawal
+    changes = (
+        review.reviewed_at if review else None,
+        withdrawal.withdrawn_at if withdrawal else None,
+        record.reinstated_at,
+    )
     return Subject(
         id=record.id,
         case_id=record.case_id,
         created_at=record.created_at,
-        header=Header(patient=record.patient, study=record.study, origin=origin_of(record) or Origin()),
+        header=header_of(record),
         result=record.result,
         error=record.error,
         supersedes=record.supersedes,
         superseded_study_uid=record.superseded_study_uid,
         superseded_result=predecessor.result if predecessor else None,
         status=report_status(record, revisions),
-        status_since=review.reviewed_at if review else None,
+        status_since=max(filter(None, changes), default=None),
+        is_replaced=record.superseded_by is not None,
+        withdrawal=record.withdrawal,
         review=review,
         edition=record.edition,
         earlier_edition=_last_issued(record, record.edition - 1) if record.edition else None,
@@ -48,7 +55,7 @@ def subject_of(record: Record, revisions: Sequence[Record], deleted: Sequence[Re
 
 def report_status(record: Record, revisions: Sequence[Record]) -> ReportStatus:
     """As in HL7 and FHIR: only a clinician makes a report final, and only a final one can be corrected."""
-    if record.superseded_by or record.rejected:
+    if record.superseded_by or record.withdrawal or record.rejected:
         return "withdrawn"
     earlier = (one for one in revisions if one.id < record.id and is_same_patient(one, record))
     if any(review.decision == "confirmed" for one in earlier for review in one.reviews):
@@ -65,6 +72,10 @@ def _last_issued(record: Record, up_to: int) -> int:
 
 def is_same_patient(one: Record, other: Record) -> bool:
     return (one.patient.issuer, one.patient.id) == (other.patient.issuer, other.patient.id)
+
+
+def header_of(record: Record) -> Header:
+    return Header(patient=record.patient, study=record.study, origin=origin_of(record) or Origin())
 
 
 def origin_of(record: Record) -> Origin | None:

@@ -10,13 +10,14 @@ from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.follow_up import FollowUp, today
 
-_OF_THE_REVISION = Analysis.model_fields.keys() & Record.model_fields.keys()
+_OF_THE_REVISION = Analysis.model_fields.keys() & Record.model_fields.keys() - {"current"}
 
 
 def analysis_of(record: Record, case: CaseRecord) -> Analysis:
     follow_up = follow_up_of(record, case)
     return Analysis.model_construct(
         **{name: getattr(record, name) for name in _OF_THE_REVISION},
+        current=record.stands,
         conflicts=case.conflicts,
         follow_up=follow_up,
         stage=stage_of(record, case, follow_up),

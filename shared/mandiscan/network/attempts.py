@@ -31,6 +31,10 @@ class Unreachable(AttemptFailed):
     """No request would have got through."""
 
 
+class Unconfirmed(Unreachable):
+    """The connection failed once it was open, so the other side may have taken what was sent."""
+
+
 class Attempt:
     """One exchange with another system, as a `with` block.
 
@@ -54,6 +58,7 @@ class Attempt:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        failure = Unconfirmed if self._watched else Unreachable
         try:
             self._opened.close()
         finally:
@@ -62,9 +67,9 @@ class Attempt:
                 while self._watched:
                     self._watched.pop().close()
         if isinstance(error, Exception) and time.monotonic() >= self._deadline:
-            raise Unreachable(f"The {self._peer} did not finish within {self._within_s:.0f} s.") from None
+            raise failure(f"The {self._peer} did not finish within {self._within_s:.0f} s.") from None
         if isinstance(error, OSError | httpx.HTTPError):
-            raise Unreachable(f"The {self._peer} could not be reached ({type(error).__name__}).") from None
+            raise failure(f"The {self._peer} could not be reached ({type(error).__name__}).") from None
 
     def connect(self, host: str, port: int, *, tls: bool = False, ca_pem: str | None = None) -> socket.socket:
         """A TCP connection, which the attempt closes."""

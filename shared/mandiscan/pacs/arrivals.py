@@ -1,10 +1,12 @@
 """One instance from a PACS, by either protocol: read its header as it streams in, then store or drop it."""
 
+import copy
 import hashlib
 import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from pydicom import Dataset
@@ -12,15 +14,20 @@ from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from mandiscan.backend.refcounts import StoredFile
+from mandiscan.cases.records import ReportCopy
 from mandiscan.cases.uploads import Upload
-from mandiscan.pacs.series import Label
+from mandiscan.pacs import moves, rejections
+from mandiscan.pacs.members import Label, Member
 from mandiscan.pacs.triage import Filter, Form, grounds_to_skip, triage
 from mandiscan.reading import limits
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.instances import UNDEFINED_LENGTH, Instance, read_instances
+from mandiscan.reading.dicom.origin import header_with_origin
+from mandiscan.reading.dicom.roles import PATIENT_KEYWORDS, Role
 from mandiscan.reading.files.formats import SIGNATURE_BYTES, format_of
 from mandiscan.reading.files.sources import File, damaged, refusing_damage
 from mandiscan.runtime.settings import MB
+from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 # Statuses of C-STORE (PS3.4 B.2.3), which STOW-RS uses as failure reasons (PS3.18 I.2.2).
@@ -30,6 +37,7 @@ CANNOT_UNDERSTAND = 0xC000
 
 _USUAL_HEADER_BYTES = 4 * MB
 _MAX_UID_LENGTH = 64
+_LABELLED_BY = (*PATIENT_KEYWORDS, "IssuerOfPatientID", "StudyInstanceUID", "SeriesInstanceUID")
 _SEQUENCES = frozenset(tag for tag, entry in DicomDictionary.items() if entry[0] == "SQ")
 
 
@@ -46,9 +54,14 @@ class Arrival:
         self.form: Form | None = None  # set if the instance is wanted
         self.file: StoredFile | None = None
         self.label: Label | None = None
+        self.rejection: rejections.Rejection | None = None
+        self.copy: ReportCopy | None = None  # set if it is a report of ours
+        self._role: Role | None = None
+        self._is_guessed = False
+        self._labelled_by: tuple[str, ...] = ()
         self._upload, self._wanted, self._only_study = upload, wanted, only_study
         # A series needs only one label, and making one is slow.
-        self._known = {previous.series_uid: previous.label} if previous and previous.form == "slice" else {}
+        self._known = {previous._labelled_by: previous.label} if previous and previous.form == "slice" else {}
         self._head: io.BytesIO | None = io.BytesIO()  # None once the header has been read
         self._look_at = _USUAL_HEADER_BYTES
         self._header_hash = ""
@@ -60,6 +73,32 @@ class Arrival:
     def fingerprint(self) -> str:
         """Equal for the same content, whatever file meta, VR encoding or private tags a PACS has given it."""
         return f"{self._header_hash}-{self._pixel_crc:x}"
+
+    def member(self, sender_id: str, sent_at: float) -> Member:
+        return Member(
+            fingerprint=self.fingerprint if self.file else "",
+            file=self.file,
+            sender=sender_id,
+            role=self._role,
+            first_sent=sent_at,
+            last_sent=sent_at,
+            guessed=self._is_guessed,
+        )
+
+    def lost(self) -> "Arrival":
+        """This instance, as one that does not count. If it was cut off, its header may still be read."""
+        if self._head is not None:
+            with suppress(Refusal), refusing_damage():
+                self._judge(_parse(self._head.getvalue()))
+        lost = copy.copy(self)
+        lost.file = lost.skipped = lost.rejection = lost.copy = None
+        return lost
+
+    def followed_by(self, uid: str) -> "Arrival":
+        """A lost instance of which only the UID is known, taken for the next slice of this series."""
+        lost = self.lost()
+        lost.uid, lost._is_guessed = uid, True
+        return lost
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
@@ -96,6 +135,7 @@ class Arrival:
         dataset = instance.dataset
         # First, since reading a value converts it.
         self._header_hash = hashlib.sha256(b"\0".join(_contents(dataset))).hexdigest()[:32]
+        self._labelled_by = tuple(tags.raw(dataset, keyword) for keyword in _LABELLED_BY)
         uid = tags.text(dataset, "SOPInstanceUID") or ""
         self.uid = uid if len(uid) <= _MAX_UID_LENGTH else ""
         self.sop_class, self.series_uid, study_uid = (
@@ -105,15 +145,25 @@ class Arrival:
         if not (self.sop_class and self.uid) or self._only_study not in (None, study_uid):
             self.failure = DOES_NOT_MATCH
         elif isinstance(verdict := triage(instance, self._wanted), Refusal):
-            self.skipped = verdict
+            if verdict.code == ErrorCode.OWN_REPORT:
+                self.copy = moves.copy_in(instance)
+            else:
+                self.rejection = rejections.rejection_in(instance)
+            self.skipped = rejections.FOLLOWED if self.rejection else verdict
         elif not (self.series_uid and study_uid):  # there would be nowhere to file a report
             self.failure = DOES_NOT_MATCH
         else:
-            known = self._known.get(self.series_uid) if verdict == "slice" else None
+            # What may be either waits for the rest of its series.
+            form: Form = "film" if verdict.form == "film" else "slice"
+            if form == "slice":
+                self._role = replace(
+                    verdict, uid="", study_uid="", places=frozenset(map(str, verdict.places))
+                )
+            known = self._known.get(self._labelled_by) if form == "slice" else None
             self.label = known or Label(
-                header=tags.header_of(dataset), skip_on=grounds_to_skip(instance, verdict)
+                header=header_with_origin(instance, []), skip_on=grounds_to_skip(instance, form)
             )
-            self._pixels, self.form = _pixel_span(instance), verdict
+            self._pixels, self.form = _pixel_span(instance), form
 
     def _keep(self, data: bytes) -> None:
         self._upload.write(data)

@@ -1,17 +1,18 @@
 """The state of a case's deliveries. Each is a due time, so it survives any restart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import get_args
 
-from mandiscan.backend import schedule
+from mandiscan.backend import metrics, schedule
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import CaseDelivery, CaseRecord, Recall, Record
-from mandiscan.cases.subjects import report_status
+from mandiscan.cases.subjects import header_of, report_status
 from mandiscan.clinics import audit
+from mandiscan.pacs import notices
 from mandiscan.pacs.destinations import DESTINATIONS, Destination, HealthRecord, Webhook
 from mandiscan.schemas.results.presentation import ReportStatus
 
@@ -19,15 +20,19 @@ from mandiscan.schemas.results.presentation import ReportStatus
 LONGEST_WAIT_S = 60
 MAX_ATTEMPTS = 10_000
 REPLACED = "A later analysis replaces this one."
+WITHDRAWN = "The result has been withdrawn."
+REASSIGNED = "The patient is not the one in the DICOM header. Correct the patient in the PACS."
 
 
 def follow(tx: Transaction, history: History) -> None:
     """Deliver what has ended, and stop delivering what has been replaced or removed."""
     case = history.case
+    known = DESTINATIONS.get(tx.store, case.clinic) if case.deliveries else {}
     for delivery in case.deliveries:
         record = history.find(delivery.analysis_id)
-        if delivery.state == "pending" and (not record or record.superseded_by):
-            delivery.state, delivery.error = "cancelled", REPLACED
+        reason = why_not(record, known.get(delivery.destination)) if record else REPLACED
+        if delivery.state == "pending" and reason:
+            delivery.state, delivery.error = "cancelled", reason
             for background in (False, True):
                 schedule.cancel(tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, background))
     _recall_removed(tx, history)
@@ -35,11 +40,43 @@ def follow(tx: Transaction, history: History) -> None:
     for record in history.ended:
         if not record.archive or record.archive.deliver or case.deliveries:  # a screening's, only if asked
             start(tx, case, record)
+    if history.revisions and _is_behind(history, known):
+        start(tx, case, history.current)
     for delivery in _to_health_records(tx, history):
         if delivery.analysis_id == history.current.id and _reopen_if_behind(history, delivery):
             schedule.add(
                 tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, history.current.background)
             )
+
+
+def why_not(record: Record, destination: Destination | None) -> str | None:
+    """Why a revision's reports must not leave. A health record is sent its withdrawal as a report."""
+    if record.superseded_by:
+        return REPLACED
+    if isinstance(destination, HealthRecord):
+        return None
+    if record.withdrawal or record.rejected:
+        return WITHDRAWN
+    return REASSIGNED if not isinstance(destination, Webhook) and header_of(record).is_reassigned else None
+
+
+def _is_behind(history: History, known: dict[str, Destination]) -> bool:
+    """Whether the current revision has a new edition, or stands again. What was taken back needs new UIDs."""
+    current = history.current
+    own = [
+        one
+        for one in history.case.deliveries
+        if one.analysis_id == current.id
+        and one.destination in known
+        and not why_not(current, known[one.destination])
+    ]
+    if any(one.withdrawal and one.edition == current.edition for one in own):
+        current.edition += 1
+    return any(
+        (one.state == "cancelled" and one.error in (REPLACED, WITHDRAWN))
+        or (one.edition != current.edition and not isinstance(known[one.destination], HealthRecord))
+        for one in own
+    )
 
 
 def _to_health_records(tx: Transaction, history: History) -> list[CaseDelivery]:
@@ -86,10 +123,22 @@ def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
         return
     for name, destination in DESTINATIONS.get(tx.store, case.clinic).items():
         delivery = find(case, record.id, name)
+        if reason := why_not(record, destination):
+            if reason == REASSIGNED and not delivery and _is_due(case, record, name, destination):
+                case.deliveries.append(
+                    CaseDelivery(analysis_id=record.id, destination=name, state="cancelled", error=reason)
+                )
+            continue
+        if delivery and delivery.edition != record.edition and not isinstance(destination, HealthRecord):
+            delivery.state, delivery.sent, delivery.withdrawal = "cancelled", [], None
+            delivery.edition = record.edition
         if (delivery and delivery.state == "delivered") or not _is_due(case, record, name, destination):
             continue
+        if record.withdrawal and not any(one.destination == name for one in case.deliveries):
+            continue  # a health record that has had nothing needs no withdrawal
         if not delivery:
-            case.deliveries.append(delivery := CaseDelivery(analysis_id=record.id, destination=name))
+            delivery = CaseDelivery(analysis_id=record.id, destination=name, edition=record.edition)
+            case.deliveries.append(delivery)
         delivery.state, delivery.attempts, delivery.error = "pending", 0, None
         schedule.add(tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, record.background))
 
@@ -125,11 +174,26 @@ def _is_due(case: CaseRecord, record: Record, name: str, destination: Destinatio
     return destination.uploads and filed_under is not None and not record.sample
 
 
-def note_attempt(store: Store, id: str, name: str, sent: list[str], error: str | None) -> float | None:
-    """Record what an attempt got across, even if cancelled meanwhile. Returns the wait for the next."""
+def note_attempt(
+    store: Store,
+    id: str,
+    name: str,
+    sent: list[str],
+    error: str | None,
+    filed: Sequence[str] = (),
+    edition: int | None = None,
+) -> float | None:
+    """Record what an attempt got across, even if cancelled meanwhile. Returns the wait for the next.
+
+    `filed` are the reports of that `edition` which an archive or a webhook may now have, confirmed or not.
+    """
 
     def update(tx: Transaction, case: CaseRecord, delivery: CaseDelivery) -> None:
+        delivery.filed = sorted({*delivery.filed, *((edition or 0, report) for report in filed)})
+        if edition not in (None, delivery.edition):
+            return  # the next edition has its own attempts
         delivery.attempts += 1
+        metrics.count_delivery(tx, case.clinic, name, failed=bool(error))
         delivery.sent += [report for report in sent if report not in delivery.sent]
         if not error and delivery.state != "delivered":
             delivery.state, delivery.error = "delivered", None
@@ -142,11 +206,15 @@ def note_attempt(store: Store, id: str, name: str, sent: list[str], error: str |
     delivery = _update(store, id, name, update)
     if not delivery or delivery.state != "pending":
         return None
-    doubled_s: float = store.settings.delivery_backoff_s * 2 ** min(delivery.attempts - 1, 20)
+    return wait_after(store, delivery.attempts)
+
+
+def wait_after(store: Store, attempts: int) -> float:
+    doubled_s: float = store.settings.delivery_backoff_s * 2 ** min(attempts - 1, 20)
     return min(doubled_s, LONGEST_WAIT_S)
 
 
-def withdraw(store: Store, id: str, name: str, reason: str) -> None:
+def cancel(store: Store, id: str, name: str, reason: str) -> None:
     def update(tx: Transaction, case: CaseRecord, delivery: CaseDelivery) -> None:
         if delivery.state == "pending":
             delivery.state, delivery.error = "cancelled", reason
@@ -167,6 +235,7 @@ def _update(
                 _reopen_if_behind(history, delivery)  # it may have been reviewed while it was on its way
             if id == history.current.id and delivery.state != "pending":
                 history.case.recalls = [one for one in history.case.recalls if one.destination != name]
+            notices.follow(tx, history)  # it may have been withdrawn while it was on its way
             histories.save(tx, history, None)
         return delivery
 

@@ -1,42 +1,77 @@
-"""What is remembered of a scan's series, or of one film, once it has an analysis."""
+"""What is remembered of a scan's series, or of one film, once it has an analysis.
 
-from typing import Literal
+A group is named by a UID. Faulty units repeat UIDs, so it may have several cases.
+"""
 
-from pydantic import BaseModel
+from typing import Any, Literal
+
+from pydantic import BaseModel, model_validator
 
 from mandiscan.backend import keyspace
-from mandiscan.backend.refcounts import StoredFile
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import revisions
+from mandiscan.cases import histories, revisions
 from mandiscan.cases.histories import History
-from mandiscan.pacs import skipped
+from mandiscan.cases.records import Record
+from mandiscan.pacs import open_series, skipped
+from mandiscan.pacs.members import Members
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
 
-class Member(BaseModel):
-    """An instance of a group. It has no file if it is known to exist but has not arrived whole."""
-
-    fingerprint: str = ""
-    file: StoredFile | None = None
-
-
 class Closed(BaseModel):
-    version: Literal[1] = 1
-    analysis: str
-    members: dict[str, Member]
+    """The instances of one case."""
+
+    analysis: str = ""  # the last that was made from them
+    case_id: str = ""  # this and the next are empty if 0.1.0 stored it
+    visit: str = ""
+    since: float = 0  # when they were first sent under this patient and study
+    members: Members = {}
+    retired: set[str] = set()  # the fingerprints, or the headers' hashes, of what has been corrected
+    broke_at: float = 0  # when a transfer was broken off, if none has made up for it
+
+    def load(self, tx: Transaction) -> tuple[History, Record] | None:
+        if not self.case_id:
+            return histories.load_revision(tx, self.analysis)
+        history = histories.load(tx, self.case_id)
+        return (history, record) if history and (record := history.find(self.analysis)) else None
 
 
-def load(tx: Transaction, group: str | None) -> Closed | None:
-    if group is None:
-        return None
-    tx.watch(keyspace.series_closed(group))
-    stored = tx.store.redis.get(keyspace.series_closed(group))
-    return Closed.model_validate_json(stored) if stored else None
+class Group(BaseModel):
+    version: Literal[2] = 2
+    cases: list[Closed] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        return {"cases": [stored]} if stored.get("version") == 1 else stored
 
 
-def save(tx: Transaction, group: str, closed: Closed) -> None:
-    tx.write.set(keyspace.series_closed(group), closed.model_dump_json())
+def name_of(clinic: str, uid: str) -> str:
+    return f"{clinic}:{uid}"
+
+
+def load(tx: Transaction, name: str) -> Group:
+    """Within a transaction, one group is always the same object."""
+    key = keyspace.series_closed(name)
+    if key not in tx.loaded:
+        tx.watch(key)
+        stored = tx.store.redis.get(key)
+        tx.loaded[key] = Group.model_validate_json(stored) if stored else Group()
+    group: Group = tx.loaded[key]
+    return group
+
+
+def save(tx: Transaction, name: str) -> None:
+    group = load(tx, name)
+    if group.cases:
+        tx.write.set(keyspace.series_closed(name), group.model_dump_json())
+    else:
+        tx.write.delete(keyspace.series_closed(name))
+
+
+def _find(tx: Transaction, history: History, ids: set[str]) -> Closed | None:
+    name = history.case.pacs_group
+    return next((one for one in load(tx, name).cases if one.analysis in ids), None) if name and ids else None
 
 
 def discard_if_not_for_us(tx: Transaction, history: History) -> None:
@@ -45,18 +80,25 @@ def discard_if_not_for_us(tx: Transaction, history: History) -> None:
         # Images that have had a report get another, which replaces it.
         if not (error := record.error) or error.code not in record.skip_on or record.supersedes:
             continue
-        if (closed := load(tx, history.case.pacs_group)) and closed.analysis == record.id:
+        if closed := _find(tx, history, {record.id}):
             for uid in closed.members:
                 skipped.note(tx, record.clinic, uid, Refusal(ErrorCode(error.code), error.detail))
-        revisions.remove(history, record)
+            # They may be the first slices of a scan whose jaw is still to come.
+            if not record.archive and (
+                slices := {uid: one for uid, one in closed.members.items() if one.role}
+            ):
+                open_series.set_aside(tx, closed.visit, slices)
+        revisions.remove(history, record, tx.now)
 
 
 def forget_removed(tx: Transaction, history: History) -> None:
     """Let the instances of a removed analysis be sent again. While their case lasts, they return to it."""
-    group, removed = history.case.pacs_group, {record.id for record in history.removed}
-    if not (group and removed and (closed := load(tx, group)) and closed.analysis in removed):
+    name = history.case.pacs_group
+    if not (name and (closed := _find(tx, history, {record.id for record in history.removed}))):
         return
     if history.revisions:
-        save(tx, group, Closed(analysis=history.current.id, members=dict.fromkeys(closed.members, Member())))
+        closed.analysis = history.current.id
+        closed.members = {uid: member.awaited() for uid, member in closed.members.items()}
     else:
-        tx.write.delete(keyspace.series_closed(group))
+        load(tx, name).cases.remove(closed)
+    save(tx, name)

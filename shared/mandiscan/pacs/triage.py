@@ -10,7 +10,7 @@ from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.geometry import slices_of
 from mandiscan.reading.dicom.instances import Instance
-from mandiscan.reading.dicom.roles import is_own_report, role_of
+from mandiscan.reading.dicom.roles import Role, is_own_report, role_of
 from mandiscan.reading.images import is_wide
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -51,7 +51,7 @@ class Filter(BaseModel):
 FILTER: ClinicSetting[Filter] = ClinicSetting("filter", Filter, Filter())
 
 
-def triage(instance: Instance, wanted: Filter) -> Form | Refusal:
+def triage(instance: Instance, wanted: Filter) -> Role | Refusal:
     """What to analyse an instance as, or the reason to skip it."""
     dataset = instance.dataset
     role = role_of(instance)
@@ -63,8 +63,7 @@ def triage(instance: Instance, wanted: Filter) -> Form | Refusal:
         return Refusal(
             ErrorCode.REFORMATTED, "This is a reformatted view. The scan's axial series is analysed."
         )
-    # What may be either waits for the rest of its series, and the reader then sees them together.
-    return "film" if role.form == "film" else "slice"
+    return role
 
 
 def grounds_to_skip(instance: Instance, form: Form) -> tuple[str, ...]:

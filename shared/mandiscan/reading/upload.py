@@ -94,11 +94,11 @@ def _read_dicom(
     try:
         choice = choose(instances, kind)
     except Refusal:
-        refused = [instance.dataset for instance in images or instances]
+        refused = images or instances
         on_header(header_with_origin(refused[0], refused) if refused else Header())
         raise
     used = dict.fromkeys(item.instance for item in choice.slices) or [choice.instance]
-    header = header_with_origin(choice.instance.dataset, (instance.dataset for instance in used))
+    header = header_with_origin(choice.instance, used)
     on_header(header)
     has_others = choice.has_others or has_volume_file
     if choice.slices:

@@ -11,6 +11,7 @@ from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan.schemas.results.presentation import Measurement, ReportStatus, Wordings
 from mandiscan.schemas.review import Review
+from mandiscan.schemas.withdrawal import Withdrawal
 
 NOT_MEASURED = "not_measured"
 
@@ -30,6 +31,8 @@ class Subject:
     case_id: str | None = None
     status: ReportStatus = "preliminary"
     status_since: datetime | None = None  # if a review or a withdrawal has changed it
+    is_replaced: bool = False
+    withdrawal: Withdrawal | None = None
     review: Review | None = None
     edition: int = 0  # raised by each review
     earlier_edition: int | None = None  # of this analysis: the one whose reports these replace
@@ -96,6 +99,10 @@ class Subject:
 
     @property
     def replacement(self) -> str | None:
+        if self.withdrawal:
+            return f"Withdrawn: do not act on this report. {self.withdrawal.detail}"
+        if self.is_replaced:
+            return "Replaced: do not act on this report. A later analysis replaces it."
         if not self.supersedes:
             return None
         return f"This report replaces that of analysis {self.supersedes}. Disregard all earlier ones."

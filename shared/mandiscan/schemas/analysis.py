@@ -12,6 +12,7 @@ from mandiscan.schemas.options import Options
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
 from mandiscan.schemas.review import Review, Stage
+from mandiscan.schemas.withdrawal import Withdrawal
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed")
@@ -48,6 +49,9 @@ class Delivery(BaseModel):
     sent: list[str] = Field([], description="The DICOM reports that the destination has confirmed.")
     error: str | None = Field(None, description="Why the last attempt failed, or why there will be no more.")
     delivered_at: datetime | None = None
+    withdrawal: Literal["pending", "delivered", "failed"] | None = Field(
+        None, description="The state of the rejection note or the call that takes back what was delivered."
+    )
 
 
 class Analysis(BaseModel):
@@ -55,7 +59,9 @@ class Analysis(BaseModel):
 
     id: str
     case_id: str = Field(description="The same for every analysis of this radiograph or scan.")
-    current: bool = Field(description="Whether this is the revision that stands. Each case has exactly one.")
+    current: bool = Field(
+        description="Whether this is the revision that stands. A case has one, or is withdrawn."
+    )
     status: Status = "queued"
     created_at: datetime
     ended_at: datetime | None = None
@@ -75,9 +81,10 @@ class Analysis(BaseModel):
     )
     held: bool = Field(False, description="It would withdraw a referral, and stands only once it is adopted.")
     rerun_of: str | None = Field(None, description="The analysis whose images this one measures again.")
-    changed: list[ChangedOption] = Field([], description="How the options and edits differ from its.")
+    changed: list[ChangedOption] = Field([], description="How it differs from the revision before it.")
     supersedes: str | None = Field(None, description="The analysis that this one replaces.")
     superseded_by: str | None = Field(None, description="The analysis that replaces this one.")
+    withdrawal: Withdrawal | None = Field(None, description="Set if it was withdrawn with no replacement.")
     conflicts: list[str] = Field([], description="Other cases that hold this image under another patient.")
     review: Review | None = Field(None, description="The latest review of this revision.")
     stage: Stage | None = Field(None, description="Its place in the worklist, if it has one.")
@@ -98,6 +105,6 @@ class Case(BaseModel):
     """One radiograph or scan of one patient, with its history."""
 
     id: str
-    current_id: str = Field(description="The analysis that stands.")
+    current_id: str = Field(description="The analysis that stands, or that stood until it was withdrawn.")
     conflicts: list[str] = Field(description="Other cases that hold this image under another patient.")
     revisions: list[Analysis] = Field(description="Every analysis of the case, newest first.")

@@ -53,6 +53,9 @@ class ErrorCode(StrEnum):
     OWN_REPORT = auto()
     REFORMATTED = auto()
     SCOUT = auto()
+    ALREADY_CORRECTED = auto()
+    REJECTION_NOTE = auto()
+    REJECTED_IN_PACS = auto()
 
     # A reviewer's edits
     EDIT_UNUSABLE = auto()
@@ -144,6 +147,8 @@ class WarningCode(StrEnum):
     SLICE_ORDER_ASSUMED = auto()
 
     # The patient
+    HEADER_CONTRADICTED = auto()
+    CORRECTION_DELETED = auto()
     AGE_UNKNOWN = auto()
     YOUNG_PATIENT = auto()
     MALE_PATIENT = auto()
@@ -164,6 +169,7 @@ class WarningCode(StrEnum):
     CORTEX_ERODED = auto()
 
     # A scan
+    SERIES_INCOMPLETE = auto()
     UPSIDE_DOWN = auto()
     VOXEL_SIZE_DOUBTFUL = auto()
     SINGLE_SLICE = auto()

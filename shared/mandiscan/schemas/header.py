@@ -1,5 +1,7 @@
 """Who and what an upload is of."""
 
+import re
+
 from pydantic import BaseModel, Field
 
 from mandiscan.schemas.options import Options, Sex
@@ -15,6 +17,17 @@ class Patient(BaseModel):
     sex: Sex | None = None
     weight_kg: float | None = None
     antiresorptive: bool | None = None
+
+    def is_other_than(self, other: "Patient") -> bool:
+        """By ID, and by issuer where both have one. Only with no ID at all does the name decide."""
+        if not (self.id or other.id):
+            return name_words(self.name) != name_words(other.name)
+        return self.id != other.id or bool(self.issuer and other.issuer and self.issuer != other.issuer)
+
+
+def name_words(name: str | None) -> frozenset[str]:
+    """Equal for one name, however its parts are ordered and separated."""
+    return frozenset(re.findall(r"[^\s^=,]+", (name or "").casefold()))
 
 
 class Study(BaseModel):
@@ -44,6 +57,7 @@ class Origin(BaseModel):
     patient: Patient = Field(default_factory=Patient, description="As the files state it, with no option.")
     sources: list[SourceSeries] = Field([], description="The instances analysed.")
     attributes: dict[str, str] = Field({}, description="What DICOM reports copy from them, by keyword.")
+    verbatim: dict[str, str] = Field({}, description="The bytes of the identity, each as one character.")
 
 
 class Header(BaseModel):
@@ -52,6 +66,15 @@ class Header(BaseModel):
     patient: Patient = Field(default_factory=Patient)
     study: Study = Field(default_factory=Study)
     origin: Origin = Field(default_factory=Origin)
+
+    @property
+    def is_reassigned(self) -> bool:
+        """Whether options have given a DICOM study to another patient than its own header names."""
+        return bool(self.origin.verbatim) and self.patient.is_other_than(self.origin.patient)
+
+    def as_in_files(self) -> "Header":
+        """With the patient of the DICOM header, if that is known."""
+        return self.model_copy(update={"patient": self.origin.patient}) if self.origin.verbatim else self
 
     def overridden_by(self, options: Options) -> "Header":
         stated = {
@@ -65,4 +88,7 @@ class Header(BaseModel):
         }
         known = {name: value for name, value in stated.items() if value is not None}
         details = dict.fromkeys(options.not_known or ()) | known
-        return self.model_copy(update={"patient": self.patient.model_copy(update=details)})
+        patient = self.patient.model_copy(update=details)
+        if self.patient.id and patient.is_other_than(self.patient):
+            patient.birth_date = None  # it is another person's
+        return self.model_copy(update={"patient": patient})

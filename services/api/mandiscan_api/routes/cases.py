@@ -4,11 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request
 
-from mandiscan.cases import retention, views
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import histories, retention, views
+from mandiscan.pacs import settlements
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.analysis import Case
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan_api.access import Admin, Caller, StoreDep, note_reading
+from mandiscan.schemas.withdrawal import Settlement
+from mandiscan_api.access import Admin, Caller, Staff, StoreDep, note_reading
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1/cases/{case_id}", tags=["Cases"])
@@ -36,3 +39,20 @@ def get_case(request: Request, caller: Caller, case: VisibleCase) -> Case:
 def delete_case(caller: Admin, case: VisibleCase, store: StoreDep) -> None:
     """Erase every analysis of the case and every file. Only the audit trail keeps their ids."""
     retention.delete_case(store, case.id, caller.id, on_change)
+
+
+@router.post("/settlements", responses=documented(404))
+def settle_patient(
+    request: Request, caller: Staff, case: VisibleCase, store: StoreDep, settlement: Settlement
+) -> Case:
+    """Say whose image this is: for a case with `conflicts`, or to withdraw or reinstate any case.
+
+    A withdrawn case leaves the lists and the figures, and all that was delivered of it is taken back.
+    """
+
+    def body(tx: Transaction) -> None:
+        if history := histories.load(tx, case.id):
+            settlements.settle(tx, history, settlement, caller)
+
+    transact(store, body)
+    return get_case(request, caller, visible_case(case.id, caller, store))

@@ -1,7 +1,5 @@
 """STOW-RS (PS3.18 10.5): instances from a PACS. The answer comes once they are safe, before any analysis."""
 
-import time
-from collections import defaultdict
 from email.message import Message
 from typing import Annotated, Any
 
@@ -14,6 +12,7 @@ from mandiscan.clinics.principals import Principal
 from mandiscan.network.multipart import Multipart
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import Arrival
+from mandiscan.pacs.transfers import Transfer
 from mandiscan.pacs.triage import FILTER
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import StoreDep, Submitter
@@ -68,12 +67,12 @@ async def _receive(request: Request, store: Store, caller: Principal, study_uid:
                 parts.begin({})
                 await stream_body(request, parts.write)
                 await run_in_threadpool(parts.end)
+            if not any(arrival.size for arrival in parts.arrivals):
+                raise Problem(400, ErrorCode.NO_INSTANCES, "The request holds no DICOM instance.")
+            await run_in_threadpool(parts.commit)
         except Exception:
             await run_in_threadpool(parts.abandon)
             raise
-        if not any(arrival.size for arrival in parts.arrivals):
-            raise Problem(400, ErrorCode.NO_INSTANCES, "The request holds no DICOM instance.")
-        await run_in_threadpool(parts.commit)
     return answer(parts.arrivals, request.headers.get("accept", ""))
 
 
@@ -97,42 +96,29 @@ class _Parts:
 
     def __init__(self, upload: Upload, sender: series.Sender, study_uid: str | None) -> None:
         self.arrivals: list[Arrival] = []
-        self._upload, self._store, self._sender, self._study_uid = upload, upload.store, sender, study_uid
+        self._upload, self._store, self._study_uid = upload, upload.store, study_uid
         self._wanted = FILTER.get(self._store, sender.clinic)
-        self._series_uid: str | None = None
-        self._kept_open_at = 0.0
+        self._transfer = Transfer(self._store, sender)
 
     def begin(self, headers: dict[str, str]) -> None:
         most = self._store.settings.max_files
         if len(self.arrivals) >= most:
             raise Problem(413, ErrorCode.TOO_MANY_FILES, f"One request may hold at most {most:,} instances.")
         previous = self.arrivals[-1] if self.arrivals else None
+        # An earlier request may have opened this series, which must not close while this one streams in.
+        self._transfer.announce(previous)
         self.arrivals.append(Arrival(self._upload, self._wanted, self._study_uid, previous))
 
     def write(self, data: bytes) -> None:
         self.arrivals[-1].write(data)
-        # An earlier request may have opened this series, which is not quiet while this one streams in.
-        if (
-            self._series_uid
-            and time.monotonic() - self._kept_open_at > self._store.settings.series_quiet_s / 4
-        ):
-            series.keep_open(self._store, self._sender.clinic, self._series_uid)
-            self._kept_open_at = time.monotonic()
+        self._transfer.announce()
 
     def end(self) -> None:
-        arrival = self.arrivals[-1]
-        arrival.end()
-        if arrival.form == "slice":
-            self._series_uid = arrival.series_uid
+        self.arrivals[-1].end()
 
     def commit(self) -> None:
         self._upload.sync()
-        series.receive(self._store, self._sender, self.arrivals)
+        self._transfer.receive(self.arrivals, are_last=True)
 
     def abandon(self) -> None:
-        lost = defaultdict(list)
-        for arrival in self.arrivals:
-            if arrival.form == "slice":
-                lost[arrival.series_uid].append(arrival.uid)
-        for series_uid, uids in lost.items():
-            series.keep_open(self._store, self._sender.clinic, series_uid, uids)
+        self._transfer.end([arrival.lost() for arrival in self.arrivals], is_broken=True)

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pydicom import Dataset
-
 from mandiscan.reading.dicom import tags
+from mandiscan.reading.dicom.instances import Instance, read_instances
 from mandiscan.schemas.header import Header, Origin, SourceSeries
 
 _IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
@@ -20,23 +19,50 @@ _KEPT = (
     "AccessionNumber",
     "ReferringPhysicianName",
     "FrameOfReferenceUID",
+    "PatientIdentityRemoved",
 )
+# Their text is not enough: a file may declare no character set, or the wrong one.
+_VERBATIM = (
+    "SpecificCharacterSet",
+    "PatientName",
+    "PatientID",
+    "IssuerOfPatientID",
+    "StudyInstanceUID",
+    "StudyID",
+    "StudyDescription",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+)
+_MAX_VERBATIM_BYTES = 1024  # a name's three groups of 64 characters, at 4 bytes each and with escapes
 
 
-def header_with_origin(first: Dataset, analysed: Iterable[Dataset]) -> Header:
+def header_with_origin(first: Instance, analysed: Iterable[Instance]) -> Header:
     """The header of `first`. An instance that lacks a UID cannot be referred to, and is left out."""
     series: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
-    for dataset in analysed:
+    for dataset in (instance.dataset for instance in analysed):
         study_uid, series_uid, sop_class, instance_uid = (tags.code(dataset, name) for name in _IDENTIFIERS)
         if study_uid and series_uid and sop_class and instance_uid:
             series[study_uid, series_uid, sop_class][instance_uid] = None
-    header = tags.header_of(first)
+    header = tags.header_of(first.dataset)
     sources = [
         SourceSeries(
             study_uid=study_uid, series_uid=series_uid, sop_class_uid=sop_class, instance_uids=list(uids)
         )
         for (study_uid, series_uid, sop_class), uids in series.items()
     ]
-    attributes = {keyword: text for keyword in _KEPT if (text := tags.text(first, keyword))}
-    header.origin = Origin(patient=header.patient, sources=sources, attributes=attributes)
+    attributes = {keyword: text for keyword in _KEPT if (text := tags.text(first.dataset, keyword))}
+    header.origin = Origin(
+        patient=header.patient, sources=sources, attributes=attributes, verbatim=_verbatim(first)
+    )
     return header
+
+
+def _verbatim(instance: Instance) -> dict[str, str]:
+    """The header is read again, since pydicom drops a value's bytes once it has made text of them."""
+    (unread,) = read_instances([instance.file])
+    elements = {keyword: unread.dataset.get_item(keyword) for keyword in _VERBATIM}
+    return {
+        keyword: element.value[:_MAX_VERBATIM_BYTES].decode("latin-1")
+        for keyword, element in elements.items()
+        if element is not None and isinstance(element.value, bytes)
+    }

@@ -8,20 +8,32 @@ from typing import Literal
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import UID, ExplicitVRLittleEndian
+from pydicom.uid import (
+    UID,
+    Comprehensive3DSRStorage,
+    ComprehensiveSRStorage,
+    EncapsulatedPDFStorage,
+    ExplicitVRLittleEndian,
+    SecondaryCaptureImageStorage,
+    SegmentationStorage,
+)
 from pydicom.valuerep import validate_value
 
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reading.dicom.roles import OWN_MODEL_NAME, OWN_SERIES_PREFIX
+from mandiscan.reports.dicom.source_bytes import restore_identity
 from mandiscan.reports.subject import Subject
-from mandiscan.schemas.header import SourceSeries
+from mandiscan.schemas.header import Header, SourceSeries
+from mandiscan.schemas.results import Result
 
-Part = Literal["sr", "overlay", "pdf", "seg"]
+Part = Literal["sr", "overlay", "pdf", "seg", "rejection"]
+PARTS: dict[str, Part] = {"sr.dcm": "sr", "overlay.dcm": "overlay", "report.dcm": "pdf", "seg.dcm": "seg"}
 _SERIES: dict[Part, tuple[int, str]] = {  # numbered high, to stand after the study's own series
     "sr": (9001, "measurements"),
     "overlay": (9002, "overlay"),
     "pdf": (9003, "report"),
     "seg": (9004, "labels"),
+    "rejection": (9009, "rejection note"),
 }
 _NAMESPACE = uuid.UUID("6f1c0b52-3d7e-4a59-9c47-0d1e8a6b2f34")  # drawn at random, once
 
@@ -35,6 +47,8 @@ _ALWAYS = (
     "ReferringPhysicianName",
 )
 _IF_KNOWN = ("PatientAge", "StudyDescription")
+# A private element names the analysis, so that a report is known after a PACS has changed its UIDs.
+_PRIVATE_GROUP, _CREATOR, _ANALYSIS_ID = 0x0009, "MANDISCAN", 0x01
 
 
 def derived_uid(*names: str) -> UID:
@@ -48,14 +62,14 @@ def instance_uid(id: str, part: Part, edition: int = 0) -> UID:
 
 
 def filing(subject: Subject, part: Part) -> Dataset:
-    """The patient, study, series and equipment of one report."""
-    patient, study, origin = subject.header.patient, subject.header.study, subject.header.origin
+    """The patient, study, series and equipment of one report. `encode` completes the patient."""
+    header = _filed_under(subject.header)
+    patient, study, origin = header.patient, header.study, header.origin
     report = Dataset()
     report.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _ALWAYS + _IF_KNOWN:
         if (value := _valid(keyword, origin.attributes.get(keyword))) or keyword in _ALWAYS:
             setattr(report, keyword, value)
-    # The header holds what the caller's options have overridden.
     report.PatientID = patient.id or ""
     if issuer := _valid("IssuerOfPatientID", patient.issuer):
         report.IssuerOfPatientID = issuer
@@ -80,7 +94,45 @@ def filing(subject: Subject, part: Part) -> Dataset:
     report.SeriesDate, report.SeriesTime = f"{begun:%Y%m%d}", f"{begun:%H%M%S}"
     report.ContentDate = report.InstanceCreationDate = f"{made:%Y%m%d}"
     report.ContentTime = report.InstanceCreationTime = f"{made:%H%M%S}"
+    if part != "rejection":
+        block = report.private_block(_PRIVATE_GROUP, _CREATOR, create=True)
+        block.add_new(_ANALYSIS_ID, "LO", subject.id)
     return report
+
+
+def _filed_under(header: Header) -> Header:
+    """The source's identity whole, or none of it: one study must never stand under two patients."""
+    return Header(patient=header.patient) if header.is_reassigned else header.as_in_files()
+
+
+def analysis_named_in(report: Dataset) -> str | None:
+    try:
+        id = report.private_block(_PRIVATE_GROUP, _CREATOR)[_ANALYSIS_ID].value
+    except KeyError:
+        return None
+    return (id.decode("latin-1") if isinstance(id, bytes) else str(id)).strip()  # implicit VR gives bytes
+
+
+def sr_class(subject: Subject, result: Result | None) -> str:
+    """Only the 3D class can place a region in space."""
+    has_frame = "FrameOfReferenceUID" in subject.header.origin.attributes
+    in_space = result and result.kind == "cbct" and result.regions and has_frame
+    return Comprehensive3DSRStorage if in_space else ComprehensiveSRStorage
+
+
+def filed_as(subject: Subject, part: Part, edition: int) -> SourceSeries:
+    """Where an archive has one report."""
+    classes = {
+        "overlay": SecondaryCaptureImageStorage,
+        "pdf": EncapsulatedPDFStorage,
+        "seg": SegmentationStorage,
+    }
+    return SourceSeries(
+        study_uid=_filed_under(subject.header).study.uid or derived_uid(subject.id, "study"),
+        series_uid=derived_uid(subject.id, part, "series"),
+        sop_class_uid=classes.get(part) or sr_class(subject, subject.result),
+        instance_uids=[instance_uid(subject.id, part, edition)],
+    )
 
 
 def _valid(keyword: str, value: str | None) -> str:
@@ -100,7 +152,25 @@ def references(sources: Sequence[SourceSeries]) -> list[Dataset]:
     ]
 
 
-def encode(report: Dataset) -> bytes:
+def by_study(sources: Sequence[SourceSeries]) -> list[Dataset]:
+    """The items of a Hierarchical SOP Instance Reference Macro (PS3.3 C.17.2.1)."""
+    studies: dict[str, dict[str, list[SourceSeries]]] = {}
+    for one in sources:
+        studies.setdefault(one.study_uid, {}).setdefault(one.series_uid, []).append(one)
+    return [
+        dataset_of(
+            StudyInstanceUID=study_uid,
+            ReferencedSeriesSequence=[
+                dataset_of(SeriesInstanceUID=series_uid, ReferencedSOPSequence=references(parts))
+                for series_uid, parts in series.items()
+            ],
+        )
+        for study_uid, series in studies.items()
+    ]
+
+
+def encode(report: Dataset, header: Header) -> bytes:
+    restore_identity(report, _filed_under(header).origin.verbatim)
     report.file_meta = FileMetaDataset()
     report.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     file = io.BytesIO()

@@ -73,7 +73,9 @@ def render_seg(subject: Subject, evidence: bytes) -> bytes:
         set_items(seg, "ReferencedSeriesSequence", [_referenced(series) for series in sources])
     # Pixel Data comes last. Through pydicom, its tens of megabytes would be copied three times more.
     size = sum(map(len, bits))
-    return b"".join([encode(seg), _PIXEL_DATA, struct.pack("<I", size + size % 2), *bits, bytes(size % 2)])
+    return b"".join(
+        [encode(seg, subject.header), _PIXEL_DATA, struct.pack("<I", size + size % 2), *bits, bytes(size % 2)]
+    )
 
 
 def _frames(anatomy: Anatomy) -> tuple[list[tuple[int, int]], list[memoryview]]:

@@ -9,14 +9,20 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.uid import Comprehensive3DSRStorage, ComprehensiveSRStorage, SecondaryCaptureImageStorage
+from pydicom.uid import Comprehensive3DSRStorage, SecondaryCaptureImageStorage
 
 from mandiscan.judging.measurements import interval_ends
 from mandiscan.reading.dicom.datasets import dataset_of
-from mandiscan.reports.dicom.filing import derived_uid, encode, filing, instance_uid, references
+from mandiscan.reports.dicom.filing import (
+    by_study,
+    derived_uid,
+    encode,
+    filing,
+    instance_uid,
+    sr_class,
+)
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import SourceSeries
-from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.cbct import CbctResult, Region
 from mandiscan.schemas.results.findings import NOTICE, SideName
 from mandiscan.schemas.results.panoramic import PanoramicResult, Side
@@ -84,7 +90,7 @@ def render_sr(subject: Subject) -> bytes:
         SOPInstanceUID=sources[0].instance_uids[0] if sources else "2.25.0",
     )
     evidence.update({tag: element for tag, element in filed.items() if tag not in evidence})
-    in_space = _sop_class(subject, result) == Comprehensive3DSRStorage
+    in_space = sr_class(subject, result) == Comprehensive3DSRStorage
     report = (sr.Comprehensive3DSR if in_space else sr.ComprehensiveSR)(
         evidence=[evidence],
         content=content,
@@ -102,13 +108,13 @@ def render_sr(subject: Subject) -> bytes:
         dataset_of(CodingSchemeDesignator=SCHEME, CodingSchemeName="Mandiscan's own concepts")
     ]
     if sources:
-        report.CurrentRequestedProcedureEvidenceSequence = _by_study(sources)
+        report.CurrentRequestedProcedureEvidenceSequence = by_study(sources)
     if subject.review and subject.verifier:
         report.VerificationFlag, report.PreliminaryFlag = "VERIFIED", "FINAL"
         report.VerifyingObserverSequence = [_verifying_observer(subject.review)]
     if predecessors := list(_predecessors(subject, filed)):
-        report.PredecessorDocumentsSequence = _by_study(predecessors)
-    return encode(report)
+        report.PredecessorDocumentsSequence = by_study(predecessors)
+    return encode(report, subject.header)
 
 
 def _verifying_observer(review: Review) -> Dataset:
@@ -131,7 +137,7 @@ def _predecessors(subject: Subject, filed: Dataset) -> Iterator[SourceSeries]:
         yield SourceSeries(
             study_uid=filed.StudyInstanceUID,
             series_uid=filed.SeriesInstanceUID,
-            sop_class_uid=_sop_class(subject, subject.result),
+            sop_class_uid=sr_class(subject, subject.result),
             instance_uids=[instance_uid(subject.id, "sr", subject.earlier_edition)],
         )
     if earlier := subject.supersedes:
@@ -140,15 +146,9 @@ def _predecessors(subject: Subject, filed: Dataset) -> Iterator[SourceSeries]:
             or subject.header.study.uid
             or derived_uid(earlier, "study"),
             series_uid=derived_uid(earlier, "sr", "series"),
-            sop_class_uid=_sop_class(subject, subject.superseded_result),
+            sop_class_uid=sr_class(subject, subject.superseded_result),
             instance_uids=[instance_uid(earlier, "sr", subject.superseded_edition)],
         )
-
-
-def _sop_class(subject: Subject, result: Result | None) -> str:
-    """Only the 3D class can place a region in space."""
-    in_space = isinstance(result, CbctResult) and result.regions and _frame_of_reference(subject)
-    return Comprehensive3DSRStorage if in_space else ComprehensiveSRStorage
 
 
 def _frame_of_reference(subject: Subject) -> str | None:
@@ -158,20 +158,6 @@ def _frame_of_reference(subject: Subject) -> str | None:
 def _first_image(subject: Subject) -> tuple[str, str] | None:
     """Its SOP class and its UID."""
     return next(((each.sop_class_uid, each.instance_uids[0]) for each in subject.header.origin.sources), None)
-
-
-def _by_study(sources: Sequence[SourceSeries]) -> list[Dataset]:
-    return [
-        dataset_of(
-            StudyInstanceUID=study_uid,
-            ReferencedSeriesSequence=[
-                dataset_of(SeriesInstanceUID=series.series_uid, ReferencedSOPSequence=references([series]))
-                for series in sources
-                if series.study_uid == study_uid
-            ],
-        )
-        for study_uid in dict.fromkeys(series.study_uid for series in sources)
-    ]
 
 
 def _group(

@@ -26,7 +26,7 @@ def render_secondary_capture(subject: Subject, overlay_png: bytes) -> bytes:
     if sources := subject.header.origin.sources:
         capture.SourceImageSequence = references(sources)
     capture.set_pixel_data(pixels, "RGB", 8, generate_instance_uid=False)
-    return encode(capture)
+    return encode(capture, subject.header)
 
 
 def render_encapsulated_pdf(subject: Subject, pdf: bytes) -> bytes:
@@ -45,4 +45,4 @@ def render_encapsulated_pdf(subject: Subject, pdf: bytes) -> bytes:
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"
     document.EncapsulatedDocument = pdf
     document.EncapsulatedDocumentLength = len(pdf)
-    return encode(document)
+    return encode(document, subject.header)
