@@ -5,14 +5,17 @@ import random
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, Self
 from urllib.parse import quote
 
 import httpx
 
+from mandiscan.schemas.access import AuditLine, AuditPage, ClinicKey, KeyRequest, Keys, NewKey, Role
 from mandiscan.schemas.analysis import Analysis, Case
 from mandiscan.schemas.codes import ErrorCode
+from mandiscan.schemas.connection_tests import ConnectionTest
 from mandiscan.schemas.edits import Edits
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.follow_up import FollowUp, FollowUpChange, Imported, State
@@ -256,6 +259,34 @@ class Client:
     def _screening(self, method: str, *segments: str, **arguments: Any) -> Screening:
         response = self.request(method, _path(*segments, under="screenings"), **arguments)
         return Screening.model_validate_json(response.content)
+
+    def keys(self) -> Sequence[ClinicKey]:
+        return Keys.model_validate_json(self.request("GET", "/v1/keys").content).items
+
+    def create_key(self, name: str, role: Role, *, expires_at: datetime | None = None) -> NewKey:
+        """Its `secret` cannot be shown again. `expires_at` needs a time zone."""
+        wanted = KeyRequest(name=name, role=role, expires_at=expires_at).model_dump(mode="json")
+        return NewKey.model_validate_json(self.request("POST", "/v1/keys", json=wanted).content)
+
+    def revoke_key(self, key_id: str) -> None:
+        self.request("DELETE", _path(key_id, under="keys"))
+
+    def test_destination(self, name: str) -> ConnectionTest:
+        """Have a worker try to reach a destination, with no patient's data."""
+        response = self.request("POST", _path(name, "tests", under="destinations"))
+        return ConnectionTest.model_validate_json(response.content)
+
+    def audit(self, **filters: Any) -> Iterator[AuditLine]:
+        """Every matching line of the audit trail, newest first. The filters are those of `GET /v1/audit`."""
+        while True:
+            page = AuditPage.model_validate_json(self.request("GET", "/v1/audit", params=filters).content)
+            yield from page.items
+            if not page.next:
+                return
+            filters["cursor"] = page.next
+
+    def audit_csv(self, **filters: Any) -> bytes:
+        return self.request("GET", "/v1/audit.csv", params=filters).content
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any route, with the key and the retries. `arguments` are httpx's. Raises `ServiceError`."""

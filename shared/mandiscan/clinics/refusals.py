@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from redis import RedisError
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # Each write to Redis costs an fsync, so refusals are gathered for this long.
 GATHER_S = 0.5
-# For each process, in each period of `audit.REPEAT_S`. A flood then takes hours to push out older lines.
+# For each process and clinic, in each `audit.REPEAT_S`. A flood then takes hours to push out older lines.
 STRANGERS_LINES, LINES_OF_ONE_ADDRESS = 60, 10
 
 
@@ -42,7 +42,7 @@ class Refusals:
         self._unwritten: list[Refused] = []
         self._period = 0.0
         self._noted: set[Refused] = set()
-        self._strangers: Counter[str] = Counter()
+        self._strangers: dict[str, Counter[str]] = defaultdict(Counter)
 
     def note(self, refused: Refused) -> None:
         with self._lock:
@@ -57,11 +57,11 @@ class Refusals:
 
     def _gets_line(self, refused: Refused) -> bool:
         if (period := time.monotonic() // audit.REPEAT_S) != self._period:
-            self._period, self._noted, self._strangers = period, set(), Counter()
+            self._period, self._noted, self._strangers = period, set(), defaultdict(Counter)
         if refused in self._noted:
             return False
         if refused.is_stranger:
-            seen = self._strangers
+            seen = self._strangers[refused.clinic]
             if seen.total() >= STRANGERS_LINES or seen[refused.address] >= LINES_OF_ONE_ADDRESS:
                 return False
             seen[refused.address] += 1

@@ -184,11 +184,13 @@ class Settings(BaseSettings):
         """VALUE=ROLE[@CLINIC], with commas between. A value may be an LDAP name, with commas of its own."""
         if not isinstance(rules, str):
             return rules
-        rule = rf"\s*(\S.*?)\s*=\s*({'|'.join(get_args(Role))})(?:@([^,\s]+))?\s*(?:,|$)"
+        # Only what begins as an LDAP name may hold commas, or a mistyped role would join the next value.
+        value = r"(?i:cn|ou)=.*?|[^,=\s][^,=]*?"
+        rule = rf"\s*({value})\s*=\s*({'|'.join(get_args(Role))})(?:@([^,\s]+))?\s*(?:,|$)"
         if re.sub(rule, "", rules).strip():
             raise ValueError("must be like dentists=staff,it=admin@north")
         found = re.findall(rule, rules)
-        return [{"value": value, "role": role, "clinic": clinic or None} for value, role, clinic in found]
+        return [{"value": held, "role": role, "clinic": clinic or None} for held, role, clinic in found]
 
     @model_validator(mode="after")
     def _sign_in_is_whole(self) -> Self:

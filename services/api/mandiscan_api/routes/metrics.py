@@ -15,11 +15,8 @@ from prometheus_client.utils import floatToGoString
 from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store
-from mandiscan.cases import search
-from mandiscan.clinics import keys
 from mandiscan.jobs import queues
-from mandiscan.pacs.destinations import DESTINATIONS
-from mandiscan.runtime.settings import DEFAULT_CLINIC
+from mandiscan_api import clinic_metrics
 from mandiscan_api.access import Reader, StoreDep
 
 router = APIRouter(tags=["Operations"])
@@ -41,8 +38,7 @@ class ServiceCollector(Collector):
         yield self._counter("analyses", "Analyses ended.", keyspace.OUTCOME_COUNTS, "kind", "outcome")
         yield self._counter("verdicts", "Verdicts on new images.", keyspace.VERDICT_COUNTS, "kind", "verdict")
         yield self._counter("refused_requests", "Callers turned away.", keyspace.REFUSAL_COUNTS, "reason")
-        clinics = self._named_clinics()
-        yield from self._deliveries(clinics)
+        yield from clinic_metrics.seen_by(store, self.clinic)
         yield GaugeMetricFamily(
             "mandiscan_workers", "Workers that are ready.", len(metrics.workers_alive(store))
         )
@@ -58,31 +54,6 @@ class ServiceCollector(Collector):
         for labels, count in sorted(self.store.redis.hgetall(key).items()):
             family.add_metric(labels.split(), int(count))
         return family
-
-    def _named_clinics(self) -> list[str]:
-        """Only the operator's clinic learns the names of the others, and of their systems."""
-        if self.clinic != DEFAULT_CLINIC:
-            return [self.clinic]
-        clinics = {principal.clinic for principal in keys.every_principal(self.store)}
-        return sorted({DEFAULT_CLINIC, *clinics, *(one.clinic for one in self.store.settings.dicom_callers)})
-
-    def _deliveries(self, clinics: list[str]) -> Iterator[Metric]:
-        labels = ["clinic", "destination"]
-        pending = GaugeMetricFamily("mandiscan_deliveries_pending", "Not yet delivered.", labels=labels)
-        failing = GaugeMetricFamily("mandiscan_deliveries_failing", "The last attempt failed.", labels=labels)
-        attempts = CounterMetricFamily(
-            "mandiscan_delivery_attempts", "Attempts.", labels=[*labels, "outcome"]
-        )
-        counted = self.store.redis.hgetall(keyspace.DELIVERY_COUNTS)
-        for clinic in clinics:
-            for name in DESTINATIONS.get(self.store, clinic):
-                counts = search.count(self.store, clinic, [[("pending at", name)], [("failing at", name)]])
-                for gauge, count in zip((pending, failing), counts, strict=True):
-                    gauge.add_metric([clinic, name], count)
-                for outcome in ("delivered", "failed"):
-                    count = int(counted.get(f"{clinic} {name} {outcome}", 0))
-                    attempts.add_metric([clinic, name, outcome], count)
-        yield from (pending, failing, attempts)
 
     def _stages(self) -> Metric:
         family = HistogramMetricFamily(
