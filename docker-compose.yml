@@ -13,6 +13,14 @@ x-mandiscan: &mandiscan
       required: false
   environment: &environment
     MANDISCAN_API_KEY: ${MANDISCAN_API_KEY:-}
+    # Sign-in with OpenID Connect is off until .env sets these: see docs/access.md.
+    MANDISCAN_PUBLIC_URL: ${MANDISCAN_PUBLIC_URL:-}
+    MANDISCAN_OIDC_ISSUER: ${MANDISCAN_OIDC_ISSUER:-}
+    MANDISCAN_OIDC_CLIENT_ID: ${MANDISCAN_OIDC_CLIENT_ID:-}
+    MANDISCAN_OIDC_CLIENT_SECRET: ${MANDISCAN_OIDC_CLIENT_SECRET:-}
+    MANDISCAN_OIDC_ROLES: ${MANDISCAN_OIDC_ROLES:-}
+    # A proxy on this machine reaches the API from the gateway of compose's network, not from 127.0.0.1.
+    MANDISCAN_TRUSTED_PROXIES: ${MANDISCAN_TRUSTED_PROXIES:-}
     MANDISCAN_REDIS_URL: ${MANDISCAN_REDIS_URL:-redis://redis:6379/0}
     MANDISCAN_STORAGE_URL: ${MANDISCAN_STORAGE_URL:-/data/files}
   volumes:
