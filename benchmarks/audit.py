@@ -34,7 +34,10 @@ QUESTIONS = {
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=int)
 def main(sizes):
-    with tempfile.TemporaryDirectory() as folder, connected(Settings(data_dir=Path(folder), redis_url=None, storage_url=None)) as store:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        connected(Settings(data_dir=Path(folder), redis_url=None, storage_url=None)) as store,
+    ):
 
         def cpu_s():
             used = store.redis.info("cpu")
