@@ -67,7 +67,10 @@ export function connect({ key, token }, signal) {
     });
   }
 
-  const json = async (...request) => (await send(...request)).json();
+  async function json(...request) {
+    const response = await send(...request);
+    return response.status === 204 ? null : response.json();
+  }
   const blob = async (path, how) => (await send("GET", path, how)).blob();
 
   function addressOf(content) {
