@@ -96,9 +96,7 @@ def main(protocols, sizes, image):
             bare = bare_s(orthanc, paths)
             bare_cpu = (cpu_s(service, orthanc) - before).total()
             click.echo(f"{studies} studies of {size / 1e6:.1f} MB")
-            click.echo(
-                f"  bare retrieval: {1000 * bare / studies:.1f} ms each, {1000 * bare_cpu / studies:.1f} of CPU"
-            )
+            click.echo(f"  bare: {1000 * bare / studies:.1f} ms each, {1000 * bare_cpu / studies:.1f} of CPU")
             for protocol in protocols or ("dicomweb", "get", "move"):
                 clinic = service.new_clinic()
                 clinic.name, before = protocol, cpu_s(service, orthanc)

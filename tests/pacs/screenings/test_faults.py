@@ -15,6 +15,7 @@ def films(count, **attributes):
     datasets = [blank_slices(1, Modality="PX", **attributes)[0] for _ in range(count)]
     for dataset in datasets:
         dataset.SOPClassUID = "1.2.840.10008.5.1.4.1.1.1.1"
+        del dataset.ImagePositionPatient, dataset.ImageOrientationPatient
         dataset.set_pixel_data(np.eye(8, 16, dtype=np.uint16), "MONOCHROME2", 16)
     return datasets
 

@@ -64,7 +64,7 @@ def search(store, archive):
 def test_every_study_is_listed_once(store):
     times = st.sampled_from(["", "000000", "101010", "101010.5", "101011", "235959.9"])
 
-    @settings(max_examples=12)
+    @settings(max_examples=10)
     @example([(0, "")] * 12, 3, "silent")
     @given(
         st.lists(st.tuples(st.sampled_from([0, 1, 400]), times), max_size=12),

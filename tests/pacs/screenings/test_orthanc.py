@@ -1,7 +1,11 @@
 """Screenings of a real Orthanc, which caps every answer and does not say so by DICOMweb."""
 
+import shlex
 import signal
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,10 +15,12 @@ from mandiscan.backend import keyspace
 from mandiscan.cases import records
 from mandiscan.client import Client, ServiceError
 from tests.support.instances import as_bytes, blank_slices, panoramic
+from tests.support.manual import blocks
 from tests.support.orthanc import running_orthanc
+from tests.support.outside import REPOSITORY
 from tests.support.pacs import archive as receiver
 from tests.support.pacs import jaw_slices, listed, stow
-from tests.support.service import free_port, wait_for
+from tests.support.service import environment, free_port, wait_for
 
 SELECTION = {"date_from": "2015-01-01", "date_to": "2022-12-31", "min_age": 50, "sex": "F"}
 
@@ -190,3 +196,22 @@ def test_a_move_that_reaches_another_clinic_is_refused_there(site, clinic, pacs_
     assert (last.status, last.not_fetched) == ("failed", 1)
     assert "did not send every instance" in last.failures[0].reason
     assert (listed(clinic), listed(owner)) == ([], before)
+
+
+def test_the_guide_works_as_it_is_written(site, clinic, tmp_path):
+    found = blocks(REPOSITORY / "docs/screening.md")
+    steps = [
+        one.code if one.language == "sh" else f"python -c {shlex.quote(one.code)}"
+        for one in found
+        if one.mark
+    ]
+    script = "\n".join(steps).replace(":8042/", f":{site.orthanc.http_port}/")
+    script = script.replace("http://127.0.0.1:8000", clinic.url)
+    env = environment(URL=clinic.url, API_KEY=clinic.key())
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    script = script.replace("curl ", "curl --fail --noproxy '*' ")
+    run = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    for said in ("paused: 0 done of 1;", "finished: 1 done of 1;", "finished 1 of 1"):
+        assert said in run.stdout
+    assert len(listed(clinic)) == 1

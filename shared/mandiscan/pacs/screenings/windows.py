@@ -1,7 +1,8 @@
 """Listing every study of an archive that may cap its answers, and may not say so.
 
 Unless the archive is known to mark a capped answer, only one that is shorter than an earlier one is sure to
-be whole. Any other is asked for again in parts: by date, by time of day, then by the end of the patient's ID.
+be whole. Any other is asked for again in parts: by date, then by the end of the patient's ID, and last by
+time of day, which many studies lack.
 """
 
 import re
@@ -18,9 +19,7 @@ from mandiscan.reading.dicom import tags
 
 FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
 WHOLE_DAY_S = (0, 86_399)
-_ID_CHARACTERS = (
-    string.digits + string.ascii_letters + "-./"
-)  # not "_", which some databases take for a wildcard
+_ID_CHARACTERS = string.digits + string.ascii_letters + "-./"  # and any other that an answer shows
 _DAY = timedelta(days=1)
 
 
@@ -60,17 +59,19 @@ def split(window: Window, studies: Sequence[Dataset], *, is_capped: bool) -> lis
         return []
     changes: list[dict[str, object]]
     seconds = [_second_of(study) for study in studies]
-    if window.first < window.last:
-        days = [day for study in studies if (day := day_of(study))]
+    days = [day for study in studies if (day := day_of(study))]
+    if window.first < window.last and (days or not studies):  # one with no date may match every range
         day = median_low(days) if days else window.first + (window.last - window.first) // 2
         spans = (day + _DAY, window.last), (day, day), (window.first, day - _DAY)
         changes = [{"first": first, "last": last} for first, last in spans if first <= last]
-    elif window.time_s[0] < window.time_s[1] and window.patient_id == "*" and studies and None not in seconds:
+    elif patterns := _id_patterns(window.patient_id, studies, is_capped):
+        changes = [{"patient_id": pattern} for pattern in patterns]
+    elif days and window.time_s[0] < window.time_s[1] and None not in seconds:
         at = median_low(second or 0 for second in seconds)
         times = (at + 1, window.time_s[1]), (at, at), (window.time_s[0], at - 1)
         changes = [{"time_s": time_s} for time_s in times if time_s[0] <= time_s[1]]
     else:
-        changes = [{"patient_id": pattern} for pattern in _id_patterns(window.patient_id, studies, is_capped)]
+        return []
     return [window.model_copy(update=change) for change in changes]
 
 
@@ -85,7 +86,9 @@ def _id_patterns(pattern: str, studies: Sequence[Dataset], is_capped: bool) -> l
     if not (pattern.startswith("*") and ids) or "" in ids or (len(ids) == 1 and not is_capped):
         return []
     ending = pattern[1:]
-    return [f"*{character}{ending}" for character in _ID_CHARACTERS] + [ending] * bool(ending)
+    seen = "".join(id.removesuffix(ending)[-1:] for id in sorted(ids))
+    characters = [one for one in dict.fromkeys(_ID_CHARACTERS + seen) if one.isascii() and one not in "*?\\ "]
+    return [f"*{character}{ending}" for character in characters] + [ending] * bool(ending)
 
 
 def _patient_id(study: Dataset) -> str:
