@@ -34,7 +34,7 @@ BACKLOG = 16
 # and at this share of Redis's memory.
 DISK_RESERVES, MEMORY_SHARE = 4, 0.8
 LONGEST_WAIT_S = 60
-# Failures in a row that end a screening: soon if the archive has never answered, or else after about three days.
+# Failures in a row that end a screening: soon if the archive has never answered, or else after three days.
 SETBACKS_AT_FIRST, SETBACKS_LATER = 3, 4000
 
 
