@@ -48,8 +48,10 @@ def update_record(
             subject = replace(
                 subject, status_since=max(times)
             )  # a new message, which no receiver takes for a retry
+        subject = replace(subject, status=deliveries.status_at(destination, standing, revisions))
         if standing.patient.id and not (delivery and subject.status in delivery.sent):
-            _send(store, case.clinic, destination, subject, pdf)
+            if destination.takes(standing) or _may_show(case, [*revisions, *deleted], standing, name):
+                _send(store, case.clinic, destination, subject, pdf)
             on_sent(subject.status)
     if refused:
         raise refused
@@ -57,11 +59,22 @@ def update_record(
         raise NoPatientId
 
 
+def _may_show(case: CaseRecord, revisions: Sequence[Record], standing: Record, name: str) -> bool:
+    """Whether this patient's record may have a report of the case, which would need withdrawing."""
+    left = {one.record.id for one in case.recalls if one.destination == name} | {
+        one.analysis_id
+        for one in filter(deliveries.may_have_left, case.deliveries)
+        if one.destination == name and (one.analysis_id != standing.id or standing.review)
+    }
+    return any(one.id in left and is_same_patient(one, standing) for one in revisions)
+
+
 def _misfiled(
     case: CaseRecord, revisions: Sequence[Record], standing: Record, name: str
 ) -> list[tuple[Record, bool]]:
     """For each other patient, the last revision that may have got there, and whether any is known to have."""
-    here = {one.analysis_id: one for one in case.deliveries if one.destination == name}
+    left = filter(deliveries.may_have_left, case.deliveries)
+    here = {one.analysis_id: one for one in left if one.destination == name}
     done = {sent for delivery in here.values() for sent in delivery.sent}
     sent_to = here.keys() | {one.record.id for one in case.recalls}
     others = [

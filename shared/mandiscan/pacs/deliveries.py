@@ -21,6 +21,7 @@ LONGEST_WAIT_S = 60
 MAX_ATTEMPTS = 10_000
 REPLACED = "A later analysis replaces this one."
 WITHDRAWN = "The result has been withdrawn."
+NOT_TAKEN = "This destination takes only confirmed results, or only referrals."
 REASSIGNED = "The patient is not the one in the DICOM header. Correct the patient in the PACS."
 
 
@@ -43,7 +44,7 @@ def follow(tx: Transaction, history: History) -> None:
     if history.revisions and _is_behind(history, known):
         start(tx, case, history.current)
     for delivery in _to_health_records(tx, history):
-        if delivery.analysis_id == history.current.id and _reopen_if_behind(history, delivery):
+        if delivery.analysis_id == history.current.id and _reopen_if_behind(tx, history, delivery):
             schedule.add(
                 tx, "delivery", _due_key(delivery), lane=_lane(case, delivery, history.current.background)
             )
@@ -57,7 +58,18 @@ def why_not(record: Record, destination: Destination | None) -> str | None:
         return None
     if record.withdrawal or record.rejected:
         return WITHDRAWN
+    if destination and not destination.takes(record):
+        return NOT_TAKEN
     return REASSIGNED if not isinstance(destination, Webhook) and header_of(record).is_reassigned else None
+
+
+def status_at(destination: Destination, record: Record, revisions: Sequence[Record]) -> ReportStatus:
+    """A health record that does not take the current result must not go on showing the one before."""
+    return report_status(record, revisions) if destination.takes(record) else "withdrawn"
+
+
+def may_have_left(delivery: CaseDelivery) -> bool:
+    return delivery.error != NOT_TAKEN
 
 
 def _is_behind(history: History, known: dict[str, Destination]) -> bool:
@@ -74,6 +86,7 @@ def _is_behind(history: History, known: dict[str, Destination]) -> bool:
         current.edition += 1
     return any(
         (one.state == "cancelled" and one.error in (REPLACED, WITHDRAWN))
+        or (one.error == NOT_TAKEN and known[one.destination].takes(current))
         or (one.edition != current.edition and not isinstance(known[one.destination], HealthRecord))
         for one in own
     )
@@ -83,7 +96,8 @@ def _to_health_records(tx: Transaction, history: History) -> list[CaseDelivery]:
     if not (history.revisions and history.case.deliveries):
         return []
     known = DESTINATIONS.get(tx.store, history.case.clinic)
-    return [one for one in history.case.deliveries if isinstance(known.get(one.destination), HealthRecord)]
+    left = filter(may_have_left, history.case.deliveries)
+    return [one for one in left if isinstance(known.get(one.destination), HealthRecord)]
 
 
 def _recall_removed(tx: Transaction, history: History) -> None:
@@ -102,12 +116,15 @@ def _recall_removed(tx: Transaction, history: History) -> None:
             continue
         if not standing:
             case.deliveries.append(standing := CaseDelivery(analysis_id=history.current.id, destination=name))
-        standing.state, standing.sent = "delivered", []  # and so behind
+        standing.state, standing.sent, standing.error = "delivered", [], None  # and so behind
 
 
-def _reopen_if_behind(history: History, delivery: CaseDelivery) -> bool:
+def _reopen_if_behind(tx: Transaction, history: History, delivery: CaseDelivery) -> bool:
     """`sent` holds the status that a health record has accepted. A review may have changed it since."""
-    status = report_status(history.current, history.revisions)
+    destination = DESTINATIONS.get(tx.store, history.case.clinic).get(delivery.destination)
+    if not destination:
+        return False
+    status = status_at(destination, history.current, history.revisions)
     if status in delivery.sent:
         return False
     delivery.sent = [each for each in delivery.sent if each not in get_args(ReportStatus)]
@@ -123,8 +140,12 @@ def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
         return
     for name, destination in DESTINATIONS.get(tx.store, case.clinic).items():
         delivery = find(case, record.id, name)
-        if reason := why_not(record, destination):
-            if reason == REASSIGNED and not delivery and _is_due(case, record, name, destination):
+        has_had_some = any(one.destination == name and may_have_left(one) for one in case.deliveries)
+        reason = why_not(record, destination)
+        if reason or not (has_had_some or destination.takes(record)):
+            reason = reason or NOT_TAKEN
+            # The entry says why, and lets a review or a correction follow to this destination.
+            if reason != WITHDRAWN and not delivery and _is_due(case, record, name, destination):
                 case.deliveries.append(
                     CaseDelivery(analysis_id=record.id, destination=name, state="cancelled", error=reason)
                 )
@@ -134,7 +155,7 @@ def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
             delivery.edition = record.edition
         if (delivery and delivery.state == "delivered") or not _is_due(case, record, name, destination):
             continue
-        if record.withdrawal and not any(one.destination == name for one in case.deliveries):
+        if (record.withdrawal or record.rejected) and not has_had_some:
             continue  # a health record that has had nothing needs no withdrawal
         if not delivery:
             delivery = CaseDelivery(analysis_id=record.id, destination=name, edition=record.edition)
@@ -161,6 +182,8 @@ def at_once(lane: str) -> int:
 
 
 def _is_due(case: CaseRecord, record: Record, name: str, destination: Destination) -> bool:
+    if record.sample:
+        return False
     if isinstance(destination, Webhook) or record.source in ("stow", "cstore", "archive"):
         return True
     if not record.current:
@@ -171,7 +194,7 @@ def _is_due(case: CaseRecord, record: Record, name: str, destination: Destinatio
     if any(one.destination == name and one.analysis_id != record.id for one in case.deliveries):
         return True
     filed_under = record.patient.id if isinstance(destination, HealthRecord) else record.study.uid
-    return destination.uploads and filed_under is not None and not record.sample
+    return destination.uploads and filed_under is not None
 
 
 def note_attempt(
@@ -232,7 +255,7 @@ def _update(
         if delivery := find(history.case, id, name):
             update(tx, history.case, delivery)
             if id == history.current.id and delivery in _to_health_records(tx, history):
-                _reopen_if_behind(history, delivery)  # it may have been reviewed while it was on its way
+                _reopen_if_behind(tx, history, delivery)  # it may have been reviewed on its way
             if id == history.current.id and delivery.state != "pending":
                 history.case.recalls = [one for one in history.case.recalls if one.destination != name]
             notices.follow(tx, history)  # it may have been withdrawn while it was on its way

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
+from mandiscan.cases.records import Record
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.runtime.settings import AeTitle
 from mandiscan.schemas.options import Text
@@ -37,6 +38,11 @@ class _Destination(BaseModel):
     ca_pem: Annotated[str, Field(min_length=1, max_length=65_536), AfterValidator(_certificates)] | None = (
         Field(None, description="For TLS: the certificates to trust in place of the usual authorities.")
     )
+    only_confirmed: bool = Field(False, description="Send a result only once a reviewer has confirmed it.")
+    only_referrals: bool = Field(False, description="Send only the results that refer the patient.")
+
+    def takes(self, record: Record) -> bool:
+        return (record.confirmed or not self.only_confirmed) and (record.refers or not self.only_referrals)
 
 
 class Listener(_Destination):

@@ -15,7 +15,7 @@ from mandiscan.cases.histories import History
 from mandiscan.cases.records import CaseDelivery, Record
 from mandiscan.cases.subjects import header_of, subject_of
 from mandiscan.clinics import audit
-from mandiscan.pacs.destinations import DESTINATIONS, CStore, Stow, Webhook
+from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Stow, Webhook
 from mandiscan.reports.dicom.filing import PARTS, filed_as
 from mandiscan.schemas.header import Header, SourceSeries
 from mandiscan.schemas.withdrawal import Reason, Withdrawal
@@ -42,9 +42,11 @@ def follow(tx: Transaction, history: History) -> None:
     for delivery in case.deliveries:
         record = known[delivery.analysis_id]
         copies = [copy for copy in case.copies if copy.analysis_id == record.id]
-        if not ((delivery.filed or copies) and (withdrawal := _withdrawal(tx, history, record))):
+        if not (delivery.filed or copies):
             continue
         destination = DESTINATIONS.get(tx.store, case.clinic).get(delivery.destination)
+        if not (withdrawal := _withdrawal(tx, history, record, destination)):
+            continue
         notice = Notice(
             clinic=case.clinic, destination=delivery.destination, analysis_id=record.id, withdrawal=withdrawal
         )
@@ -65,7 +67,9 @@ def follow(tx: Transaction, history: History) -> None:
     ]
 
 
-def _withdrawal(tx: Transaction, history: History, record: Record) -> Withdrawal | None:
+def _withdrawal(
+    tx: Transaction, history: History, record: Record, destination: Destination | None = None
+) -> Withdrawal | None:
     """None if a revision stands, or has only been replaced by another that is filed beside it."""
     current = history.current
     if current.withdrawal:
@@ -75,6 +79,8 @@ def _withdrawal(tx: Transaction, history: History, record: Record) -> Withdrawal
         reason = "rejected"
     elif not reason and record.current and record is not current:
         reason = "deleted"
+    elif not reason and record.superseded_by and current.ended and destination:
+        reason = None if destination.takes(current) else "replaced"
     return Withdrawal.of(reason, tx.now) if reason else None
 
 

@@ -6,7 +6,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 Reason = Literal[
-    "wrong_patient", "corrected_in_pacs", "rejected_in_pacs", "correction_deleted", "rejected", "deleted"
+    "wrong_patient",
+    "corrected_in_pacs",
+    "rejected_in_pacs",
+    "correction_deleted",
+    "rejected",
+    "deleted",
+    "replaced",
 ]
 _DETAILS: dict[Reason, str] = {
     "wrong_patient": "The image is of another patient.",
@@ -14,6 +20,7 @@ _DETAILS: dict[Reason, str] = {
     "rejected_in_pacs": "The PACS has rejected the image.",
     "correction_deleted": "The PACS had moved the image to another patient, whose result has been deleted.",
     "deleted": "The result has been deleted, and the one before stands again.",
+    "replaced": "Another result has replaced it, which this destination does not take.",
     "rejected": "A clinician has rejected the result.",
 }
 

@@ -71,6 +71,7 @@ const url = (label) => wide(text("url", label, { type: "url", ...required }));
 const login = [text("username", "User name"), secret("password", "Password"), wide(secret("token", "Or a bearer token"))];
 const tls = flag("tls", "Use TLS");
 const uploads = flag("uploads", "Also send the results of uploads");
+const filters = [flag("only_confirmed", "Only confirmed results"), flag("only_referrals", "Only referrals")];
 const authority = lines("ca_pem", "Certificate authority", "Only for a private one: its certificate, in PEM form.");
 
 const FIELDS = {
@@ -88,7 +89,7 @@ const FIELDS = {
   fhir: [url("FHIR base address"), ...login, systems, flag("pdf", "Include the PDF", true), uploads],
   webhook: [url("Address"), wide(secret("secret", "Signing secret", { minlength: 16, ...required }))],
 };
-const fieldsOf = (type) => [...FIELDS[type], authority];
+const fieldsOf = (type) => [...FIELDS[type], ...filters, authority];
 
 /** Add a destination, or with `name` change one of `known`. Resolves with whether it was saved. */
 export function editDestination(api, known, name) {
