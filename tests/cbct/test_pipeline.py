@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from mandiscan import Refusal, analyse
 from mandiscan.cbct import PAPER_FEATURES
+from mandiscan.cbct.block import scaling, transform
 from mandiscan.cbct.evidence import Evidence
 from mandiscan.cbct.pipeline import line_table, measure_scan
 from mandiscan.classifiers.catalogue import built_in_model
@@ -18,6 +19,7 @@ from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.judging.judge import judge
 from mandiscan.phantoms.cbct import Lesion, draw_jaw, write_sample
 from mandiscan.schemas.header import Patient
+from mandiscan.schemas.results.findings import Caution
 
 DENSE = Lesion("sclerotic", 36, 9)
 
@@ -77,8 +79,23 @@ def test_sclerosis_on_both_sides_does_not_cancel():
     assert set(findings(result_of(jaw(*both).volume))) == {("sclerotic", "left"), ("sclerotic", "right")}
 
 
-def test_a_defect_through_both_plates_is_lytic():
-    assert ("lytic", "right") in findings(result_of(jaw(Lesion("lytic", -35, 19, height_mm=14)).volume))
+@pytest.mark.parametrize("size_mm", [19, 30])
+def test_a_defect_through_both_plates_is_lytic_and_has_its_size(size_mm):
+    (region,) = result_of(jaw(Lesion("lytic", -35, size_mm, height_mm=14)).volume).regions
+    assert (region.type, region.side, region.cortical_breach) == ("lytic", "right", True)
+    assert region.length_mm == pytest.approx(size_mm, rel=1 / 3)
+
+
+def test_a_crater_in_a_toothless_ridge_is_named():
+    result = result_of(jaw(Lesion("lytic", 34, 12, height_mm=17), seed=3, teeth=False).volume)
+    assert [(region.type, region.crest) for region in result.regions] == [("lytic", True)]
+    assert "a crater in the crest" in result.diagnosis.summary
+
+
+def test_a_loose_fragment_is_part_of_its_hole():
+    result = result_of(jaw(Lesion("lytic", 34, 16), Lesion("sclerotic", 34, 5)).volume)
+    assert [(region.type, region.sequestrum) for region in result.regions] == [("lytic", True)]
+    assert "sequestrum" in result.diagnosis.summary
 
 
 @settings(max_examples=6)
@@ -185,6 +202,47 @@ def test_no_width_without_fine_voxels_and_the_border():
     for result in (result_of(jaw().volume), result_of(fine, voxels=fine.voxels[50:])):
         assert result.mcw is None
         assert "mcw_not_measured" in [warning.code for warning in result.warnings]
+
+
+@pytest.mark.parametrize("stretch", [(1.4, 1.4, 1.4), (2.5, 1, 1), (0.4, 1, 1)])
+def test_a_doubtful_voxel_size_that_makes_no_mandible_is_refused(stretch):
+    volume = jaw().volume
+    doubted = (Caution(code="voxel_size_doubtful", detail=""),)
+    stretched = {
+        "spacing_mm": tuple(np.multiply(volume.spacing_mm, stretch)),
+        "to_patient_mm": volume.to_patient_mm @ scaling(stretch),
+    }
+    assert refusal_of(volume, warnings=doubted, **stretched) == "unknown_geometry"
+    assert result_of(volume, warnings=doubted).diagnosis.label == "no_bone_changes"
+
+
+def test_a_jaw_is_found_in_a_large_field():
+    volume = jaw(DENSE).volume
+    voxels = np.pad(volume.voxels, ((30, 130), (20, 90), (50, 50)), constant_values=-930)
+    (region,) = result_of(
+        volume, voxels=voxels, to_patient_mm=volume.to_patient_mm @ scaling(1, (-30, -20, -50))
+    ).regions
+    assert region.centre_mm == pytest.approx(jaw(DENSE).centres_mm[0], abs=2)
+
+
+def test_the_labels_hold_the_mandible_and_the_lesion_but_no_teeth():
+    phantom = jaw(DENSE)
+    volume = phantom.volume
+    labels = Evidence.from_bytes(measure_scan(volume)[1]).anatomy.labels
+    found = labels.at(transform(volume.to_patient_mm, np.argwhere(volume.voxels > -np.inf)), order=0)
+    bone, lesion, enamel = (each.ravel() for each in (phantom.mandible, phantom.truth > 0, volume.voxels > 2000))
+    assert 2 * (bone & (found > 0)).sum() / (bone.sum() + (found > 0).sum()) > 0.85
+    assert (found[lesion] == 2).mean() > 2 / 3
+    assert (found[enamel] > 0).mean() < 0.05
+
+
+def test_a_model_on_the_papers_statistics_marks_its_own_regions():
+    """It suspects all that is dark, where the network sees nothing."""
+    table = line_table(jaw().volume)
+    means = table.columns(["mean"])
+    scorer = fit_svm(means, means[:, 0] < np.quantile(means, 0.1))
+    model = built_in_model("cbct", None).model_copy(update={"feature_names": ("mean",), "scorer": scorer})
+    assert {region.type for region in result_of(jaw().volume, model).regions} == {"lytic"}
 
 
 def test_a_model_gets_the_features_that_it_names():

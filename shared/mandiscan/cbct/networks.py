@@ -12,7 +12,7 @@ from scipy import ndimage
 from mandiscan.cbct.block import Array
 
 LOCATOR_VOXEL_MM = 3.0
-LOCATOR_SHAPE = (32, 48, 48)  # the usual size of a scan in its training
+LOCATOR_SHAPE = (32, 48, 48)  # of the scans that it was trained on
 COORDINATE_UNIT_MM = 30  # the locator gives each voxel's place in the jaw in this unit
 SIZE_STEP = 8  # a network halves its input three times
 DARKEST, BRIGHTEST = -0.3, 2.5  # fat is near -0.1 and enamel near 1.8; air and metal differ by scanner

@@ -22,8 +22,7 @@ def label_mandible(mandible: Mandible, body: Body, regions: Sequence[Array] = ()
     """
     arch = body.flat.arch
     frame = arch.frame
-    found_mm = transform(mandible.mask.to_patient_mm, np.argwhere(mandible.mask.voxels > 0.5))
-    found = transform(np.linalg.inv(frame), np.r_[found_mm, body.points_mm(body.examined)])
+    found = transform(np.linalg.inv(frame), np.r_[mandible.points_mm(), body.points_mm(body.examined)])
     first = np.floor(found.min(axis=0)) - MARGIN_MM
     halves = np.ceil((found.max(axis=0) + MARGIN_MM - first) / 2).astype(int)
     coarse = thickened(mandible.mask).resampled(frame @ scaling(2, first + 0.5), halves, outside=0).voxels

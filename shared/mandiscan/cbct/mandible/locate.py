@@ -19,11 +19,14 @@ FIELD_MM = (20, 800)  # a slice's side: less holds no jaw, and no scanner's bore
 # Tuned on the nine public scans, turned over, cropped and rescaled.
 GOOD_FIT_MM = 3.3  # no scan that was upside down fitted a usual jaw this well
 BETTER_FIT = 0.75  # stated positions give way if turning over leaves this share of the misfit
-WORST_FIT_MM, WORST_DOUBTFUL_FIT_MM = 13, 8.5  # 1.2 times a usual size misfits by 7 mm, and 1.4 times by 11
+WORST_FIT_MM, WORST_DOUBTFUL_FIT_MM = 13, 6.5  # 1.2 times a usual size misfits by 7 mm, and 1.4 times by 11
 # The best row of a real body has a roughness of 0.03 to 0.08. Teeth and the maxilla have 0.18 or more.
 ROUGHEST = 0.12
 MOST_TEETH = 0.18  # of the coarse mask: whole jaws have 0.1 at most
 FEWEST_LINES = 12  # in a row
+# From anatomy.
+LOWEST_WITH_TEETH_MM = 17
+ENAMEL = 1.3  # a density
 FRONT_MM = 52  # along the arch: behind this, even plates may be a ramus
 
 TURNED_OVER = Caution(
@@ -75,16 +78,21 @@ def locate_jaw(volume: Volume, on_progress: Callable[[float], None] = lambda sha
 def _check_size(volume: Volume, mandible: Mandible, body: Body | None) -> None:
     """A wrong voxel size makes a jaw that nobody has, and lesions of its ordinary parts."""
     doubtful = any(warning.code == WarningCode.VOXEL_SIZE_DOUBTFUL for warning in volume.warnings)
-    is_too_tall = False
-    if body is not None and body.has_bone.any():
-        front = body.has_bone[:, np.abs(ARCH_MM) <= FRONT_MM]
-        is_too_tall = doubtful and np.median(front.sum(axis=0)) > TALLEST_MM
-    if is_too_tall or mandible.misfit_mm > (WORST_DOUBTFUL_FIT_MM if doubtful else WORST_FIT_MM):
+    misfits = mandible.misfit_mm > (WORST_DOUBTFUL_FIT_MM if doubtful else WORST_FIT_MM)
+    if misfits or (doubtful and body is not None and _has_impossible_height(body)):
         raise Refusal(
             ErrorCode.UNKNOWN_GEOMETRY if doubtful else ErrorCode.NO_MANDIBULAR_BODY,
             "By its stated voxel size, no bone in this scan has the size and shape of a mandible. If it is "
             "a scan of the lower jaw, export the series again from the scanner.",
         )
+
+
+def _has_impossible_height(body: Body) -> bool:
+    """Taller than any jaw, or too low for the roots of the teeth that it has."""
+    front = np.abs(ARCH_MM) <= FRONT_MM
+    height_mm = np.median(body.has_bone[:, front].sum(axis=0))
+    has_crowns = (body.density[:, front] > ENAMEL).any(axis=(0, 2)).mean() > 0.5
+    return bool(height_mm > TALLEST_MM or (has_crowns and 1 < height_mm < LOWEST_WITH_TEETH_MM))
 
 
 def _is_body(body: Body) -> bool:

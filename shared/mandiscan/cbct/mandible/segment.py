@@ -23,6 +23,8 @@ from mandiscan.cbct.networks import (
 )
 
 TILE, TILE_MARGIN = 72, 12  # voxels: a head is one tile, and a larger scan costs no more memory
+SURROUND_MM = 15  # of what is round the bone, for the network to see
+LARGE = 1.25  # times the jaw with its surround
 BONE = 0.35  # on the locator's scale
 STRAY_MM = 14  # a piece of bone that is this far from where the jaw would have it is another bone
 THINNEST_MM = 12  # a thinner stack does not show how the jaw is tilted
@@ -38,15 +40,29 @@ class Mandible:
     to_patient_mm: Array  # (4, 4), from the jaw's frame
     misfit_mm: float  # how far the network's places are from those in one rigid jaw, as a median
 
+    def points_mm(self) -> Array:
+        """(voxels, 3): the mask, in the patient."""
+        return transform(self.mask.to_patient_mm, np.argwhere(self.mask.voxels > 0.5))
+
 
 def segment_mandible(scan: Block) -> Mandible | None:
     """None if nothing in the scan looks like part of a mandible."""
-    coarse = _coarse(scan)
+    coarse, is_thin = _coarse(scan), len(scan.voxels) * scan.spacing_mm[0] < THINNEST_MM
+    if not (mandible := _segment(coarse, is_thin)):
+        return None
+    # In a whole head, look again at the jaw alone: the network learnt from scans of that size.
+    closer = coarse.around(mandible.points_mm(), SURROUND_MM)
+    if np.greater(coarse.voxels.shape, LARGE * np.maximum(closer.voxels.shape, LOCATOR_SHAPE)).any():
+        return _segment(closer, is_thin)
+    return mandible
+
+
+def _segment(coarse: Block, is_thin: bool) -> Mandible | None:
     voxels = locator_input(coarse.voxels)
     if not (voxels > BONE).any():
         return None
     bone_mm = transform(coarse.to_patient_mm, np.argwhere(voxels > BONE))
-    coarse = Block(voxels, coarse.to_patient_mm).around(bone_mm, 4 * LOCATOR_VOXEL_MM)
+    coarse = Block(voxels, coarse.to_patient_mm).around(bone_mm, SURROUND_MM)
     maps = _in_tiles(coarse.voxels)
     likelihood = expit(maps[0])
     pieces, count = ndimage.label(likelihood > 0.5, np.ones((3, 3, 3)))
@@ -55,7 +71,6 @@ def segment_mandible(scan: Block) -> Mandible | None:
     piece, places_mm = pieces[pieces > 0], maps[1:, pieces > 0].T * COORDINATE_UNIT_MM
     points_mm = transform(coarse.to_patient_mm, np.argwhere(pieces))
     axes = (coarse.to_patient_mm[:3, :3] / coarse.spacing_mm)[:, ::-1]
-    is_thin = len(scan.voxels) * scan.spacing_mm[0] < THINNEST_MM
 
     # A defect may have cut the jaw in two: keep each piece that fits the largest.
     kept = piece == np.bincount(piece, maps[0, pieces > 0]).argmax()
