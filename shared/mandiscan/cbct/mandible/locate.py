@@ -25,7 +25,7 @@ ROUGHEST = 0.12
 MOST_TEETH = 0.18  # of the coarse mask: whole jaws have 0.1 at most
 FEWEST_LINES = 12  # in a row
 # From anatomy.
-LOWEST_WITH_TEETH_MM = 17
+LOWEST_WITH_TEETH_MM = 21
 ENAMEL = 1.3  # a density
 FRONT_MM = 52  # along the arch: behind this, even plates may be a ramus
 
