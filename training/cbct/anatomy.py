@@ -46,6 +46,7 @@ class Stretch:
     depth_mm: Array  # under the mandible's outline; negative outside
     teeth: Array | None = None  # the share of each sample that is tooth or implant, if that is known
     marrow: Array | None = None  # the share that is not cortex; None for a scanned jaw
+    lytic: Array | None = None  # the share that is a hole already
 
 
 @cache
@@ -179,6 +180,9 @@ def draw_stretch(rng: np.random.Generator) -> Stretch:
         )
         knot *= bump(np.maximum(across + uniform(-3, 5), 0), 2.5) * (1 + 0.25 * texture(rng, 0.8))
         level = mix(level, uniform(0.7, 1.05), np.clip(knot * uniform(1, 2), 0, 1))
+    if rng.random() < 0.4:  # and a thicker plate beside it
+        bulge = bump(arch - normal(0, 2.5), uniform(2.5, 5)) * bump(over - uniform(6, 14), uniform(2, 4.5))
+        marrow = marrow * ramp(depth - plate - uniform(1, 3) * bulge * lingual, 1.5)
     if rng.random() < 0.5:  # marrow spaces and knots of trabeculae, a few mm wide
         level += uniform(0, 0.5) * ramp(texture(rng, 1.5) - uniform(1.7, 2.5), 0.8)
         level *= 1 - uniform(0.3, 1) * ramp(texture(rng, 1.5) - uniform(1, 2), 0.8)

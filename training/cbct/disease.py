@@ -77,7 +77,7 @@ def _add_lesion(
     if (maps[SCLEROTIC : LYTIC + 1, *box].any(axis=0) & (within > -1.5)).any():
         return
     old, depth, teeth = density[box], jaw.depth_mm[box], maps[TEETH][box]
-    shape = ramp(within, 0.5 + 2 * chance() ** 1.7)
+    shape = ramp(within, 0.5 + 2.2 * chance() ** 1.5)
     grain = texture(rng, rng.choice([0.2, 0.4, 0.8]))[box] * rng.choice([0, 0.02, 0.05]).item()
     marrow = ramp(depth - uniform(0.6, 2.2), 0.7)
     if jaw.marrow is not None and chance() < 0.4:
@@ -107,7 +107,7 @@ def _add_lesion(
             new, teeth = mix(new, np.minimum(new, value), gone), teeth * (1 - gone)
         label = shape * (ramp(depth - 0.7) if closed else np.maximum(depth > 0, teeth - spared))
         channel, change = LYTIC, old - new
-        clear = (change > 0.11).sum() > max(0.17 * label.sum(), 55)
+        clear = (change > 0.1).sum() > max(0.17 * label.sum(), 55) or (change > 0.35).sum() > 40
         if chance() < 0.1:  # a rim of reactive bone
             new = np.maximum(new, uniform(0.5, 0.9) * ramp(0.7 - np.abs(within + 0.7), 0.7) * (depth > 0))
         if radii.min() > 4.5 and chance() < 0.3:
@@ -180,6 +180,8 @@ def scanned(rng: np.random.Generator, jaw: Stretch, least_mm: float = 0) -> tupl
         maps[TEETH] = jaw.teeth
     elif least_mm:  # too coarse to tell the roots, which its contour includes
         maps[TEETH_WEIGHT] = jaw.depth_mm > 0
+    if jaw.lytic is not None:
+        maps[LYTIC] = jaw.lytic
     plan = _unflattened(rng, jaw.arch_mm)
     for _ in range(rng.choice([0, 2, 5, 8], p=[0.2, 0.25, 0.35, 0.2])):
         _add_lesion(rng, jaw, density, maps, plan, least_mm)

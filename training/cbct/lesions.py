@@ -17,19 +17,19 @@ from mandiscan.cbct.block import Array, Block
 from mandiscan.cbct.mandible.flatten import ARCH_MM, SAMPLE_MM, flatten_arch, trace_arch
 from mandiscan.cbct.mandible.segment import segment_mandible
 from mandiscan.cbct.networks import UNSEEN
-from mandiscan.phantoms.cbct import draw_jaw
+from mandiscan.phantoms.cbct import Lesion, draw_jaw
 from training.cbct.anatomy import PLACES, Stretch, draw_stretch
 from training.cbct.contours import load_contoured
 from training.cbct.disease import LESION_WEIGHT, MANDIBLE, SCLEROTIC, TEETH, TEETH_WEIGHT, scanned
 from training.cbct.unet import WEIGHTS, UNet, export, fit
 
-PHANTOM_SEEDS = range(1100, 1130)
-CONTOURED_SHARE, PHANTOM_SHARE = 0.07, 0.1
+PHANTOM_SEEDS = range(1100, 1170)
+CONTOURED_SHARE, PHANTOM_SHARE = 0.06, 0.14
 CONTOURED_LESION_MM = 13  # their voxels show nothing smaller
 USES = 2  # of each drawn stretch, on average: drawing it costs more than its lesions do
 
 
-def flattened(grey: Block, mask: Block) -> Stretch | None:
+def flattened(grey: Block, mask: Block, holes: Block | None = None) -> Stretch | None:
     """A whole jaw of known outline, as the product flattens it."""
     mandible = segment_mandible(grey)
     arch = mandible and trace_arch(mandible)
@@ -39,12 +39,23 @@ def flattened(grey: Block, mask: Block) -> Stretch | None:
     inside = arch.flatten(mask, 0) > 0.5
     depth, distance = (ndimage.distance_transform_edt(each, (1, 1, SAMPLE_MM)) for each in (inside, ~inside))
     depth_mm = ndimage.gaussian_filter(np.where(inside, depth - 0.3, 0.3 - distance), 0.7, output=np.float32)
-    return Stretch(ARCH_MM.astype(np.float32), np.nan_to_num(flat.density, nan=UNSEEN), depth_mm)
+    lytic = arch.flatten(holes, 0) if holes else None
+    return Stretch(ARCH_MM.astype(np.float32), np.nan_to_num(flat.density, nan=UNSEEN), depth_mm, lytic=lytic)
 
 
 def phantom(seed: int) -> Stretch | None:
-    jaw = draw_jaw(seed, voxel_mm=(0.6, 0.8, 1)[seed % 3], teeth=seed % 4 > 0, cortex_mm=2 + seed % 5)
-    return flattened(*(Block(each, jaw.volume.to_patient_mm) for each in (jaw.volume.voxels, jaw.mandible)))
+    """Most have holes of their own, which spare the roots and the canal's wall."""
+    rng = np.random.default_rng([seed, 1])
+    places_mm = rng.choice([-1, 1]) * np.array([-44, -20, 8, 34]) + rng.uniform(-4, 4, 4)
+    holes = [
+        Lesion("lytic", place, rng.uniform(9, 14), rng.uniform(9, 15), rng.normal(), breach=rng.random() < 0.6)
+        for place in places_mm
+        if seed % 5 and rng.random() < 0.8
+    ]
+    options = {"voxel_mm": (0.7, 0.8, 1)[seed % 3], "teeth": seed % 4 > 0, "cortex_mm": rng.uniform(2, 6)}
+    jaw = draw_jaw(seed, lesions=holes, **options)
+    volumes = (jaw.volume.voxels, jaw.mandible, jaw.truth > 0)
+    return flattened(*(Block(each, jaw.volume.to_patient_mm) for each in volumes))
 
 
 class Samples:
@@ -64,9 +75,9 @@ class Samples:
         )
         jaw, first = jaws[rng.integers(len(jaws))], rng.integers(len(ARCH_MM) - PLACES)
         part = slice(first, first + PLACES)
-        jaw = replace(
-            jaw, arch_mm=jaw.arch_mm[part], density=jaw.density[:, part], depth_mm=jaw.depth_mm[:, part]
-        )
+        volumes = {name: getattr(jaw, name) for name in ("density", "depth_mm", "lytic")}
+        parts = {name: volume[:, part] for name, volume in volumes.items() if volume is not None}
+        jaw = replace(jaw, arch_mm=jaw.arch_mm[part], **parts)
         return scanned(rng, jaw, least_mm)
 
 
