@@ -78,12 +78,13 @@ def insert(
         distance_mm, depth_mm = np.linalg.norm(points_mm - centre_mm, axis=-1), scan.depth_mm.at(points_mm)
         ball = np.clip((size_mm / 2 - distance_mm) / 0.8 + 0.5, 0, 1)
         old, noise = scan.density(box.voxels), rng.normal(0, 0.03, ball.shape)
+        soft = rng.uniform(-0.03, 0.07) + noise
         if kind == "dense":
             new, share = np.maximum(old, rng.uniform(0.85, 1.1) + noise), ball * depth_mm.clip(0, 1)
         elif kind == "cavity":
-            new, share = noise, ball * np.clip(depth_mm - CORTEX_MM + 0.5, 0, 1)
+            new, share = soft, ball * np.clip(depth_mm - CORTEX_MM + 0.5, 0, 1)
         else:
-            new, share = np.minimum(old, noise), ball
+            new, share = np.minimum(old, soft), ball
         new = old + (new - old) * share
         if (np.abs(new - old)[(ball > 0.5) & (depth_mm > 0)] > LEAST_CHANGE[type_]).mean() < 0.25:
             continue

@@ -28,7 +28,7 @@ from mandiscan.schemas.features import CONTEXT_FEATURES, FEATURES_VERSION
 
 FEATURES = ("mean", *CONTEXT_FEATURES)
 C, GAMMA, THRESHOLD = 1.0, 0.03, 0.5
-COPIES, TILTS = 8, 3  # of each scan
+COPIES, TILTS = 10, 2  # of each scan
 LINES = 6  # drawn from each candidate, so that a small lesion weighs as much as a large one
 PLAIN_LINES = 8  # drawn from the rest of each copy
 SEED = 1000  # the benchmark's lesions have other seeds
@@ -75,10 +75,11 @@ def lines_of(scan: Scan) -> Iterator[Lines]:
         volume, move = tilted(scan, scan.volume, rng.uniform(-15, 15, 3))
         moved = [replace(each, centre_mm=transform(move, each.centre_mm)) for each in real]
         yield labelled_lines(scan.name, volume, moved, rng)
-    for _ in range(COPIES):
+    for copy in range(COPIES):
         volume, lesions = scan.volume, ()
-        for kind in ("dense", "dense", *rng.choice(["hole", "cavity", "crater"], 2, replace=False)):
-            if inserted := insert(scan, volume, kind, rng.uniform(1, 1.4) * SIZES_MM[kind][0], rng, lesions):
+        for kind in (*rng.choice(["hole", "cavity", "crater"], 2, replace=False), "dense", "dense"):
+            size_mm = SIZES_MM[kind][0] * (rng.uniform(1, 1.3) if copy % 4 else rng.uniform(1.3, 2.8))
+            if inserted := insert(scan, volume, kind, size_mm, rng, lesions):
                 volume, lesions = inserted[0], (*lesions, inserted[1])
         yield labelled_lines(scan.name, volume, [*real, *lesions], rng)
 

@@ -9,22 +9,33 @@ from scipy import ndimage
 
 from mandiscan.cbct.block import Array
 from mandiscan.cbct.mandible.body import Body
+from mandiscan.cbct.mandible.flatten import ARCH_MM
 
 LesionType = Literal["sclerotic", "lytic"]
 
 # Tuned on lesions inserted into the nine public scans.
 EDGE = 0.4  # the likelihood at a lesion's edge
 SMALLEST_MM3 = 20
+CORE_SHARE = 0.3  # of a candidate's cells, on which the network's certainty is read
+# Three of those scans have a knot of dense bone behind the chin, round the lingual canals. It is normal.
+KNOT_MM = {"from_midline": 6, "above_border": 18, "diameter": 7.5}
+SURER_THAN_A_KNOT = 0.985
 
 
 @dataclass(frozen=True)
 class Candidate:
     type: LesionType
     cells: Array  # (heights, places, cells) mask
+    certainty: float = 0  # the network's likelihood in its core
 
     @cached_property
     def lines(self) -> Array:
         return np.asarray(self.cells.any(axis=-1))
+
+    @property
+    def diameter_mm(self) -> float:
+        """Of a ball of its volume."""
+        return float(np.cbrt(6 / np.pi * self.cells.sum()))
 
 
 def likelihoods(body: Body) -> dict[LesionType, Array]:
@@ -36,5 +47,20 @@ def find_candidates(body: Body) -> list[Candidate]:
     for kind, likelihood in likelihoods(body).items():
         pieces, _ = ndimage.label(likelihood > EDGE, np.ones((3, 3, 3)))
         large = np.nonzero(np.bincount(pieces.ravel())[1:] >= SMALLEST_MM3)[0] + 1
-        found += [Candidate(kind, pieces == number) for number in large]
-    return [each for each in found if (each.lines & body.examined).any()]
+        found += [
+            Candidate(kind, cells, float(np.quantile(likelihood[cells], 1 - CORE_SHARE)))
+            for cells in (pieces == number for number in large)
+        ]
+    return [each for each in found if (each.lines & body.examined).any() and not _is_knot(body, each)]
+
+
+def _is_knot(body: Body, candidate: Candidate) -> bool:
+    if candidate.type != "sclerotic" or candidate.certainty > SURER_THAN_A_KNOT:
+        return False
+    heights, places, cells = np.nonzero(candidate.cells)
+    return bool(
+        abs(ARCH_MM[places].mean()) < KNOT_MM["from_midline"]
+        and body.above_border_mm[heights, places].mean() < KNOT_MM["above_border"]
+        and candidate.diameter_mm < KNOT_MM["diameter"]
+        and cells.mean() < body.middle_cells[heights, places].mean()
+    )

@@ -5,6 +5,7 @@ Each feature is a map of (heights, places). Past the limits here, more makes no 
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import logit
 
 from mandiscan.cbct.block import Array
 from mandiscan.cbct.candidates import Candidate, likelihoods
@@ -12,7 +13,9 @@ from mandiscan.cbct.mandible.body import Body
 from mandiscan.cbct.mandible.flatten import ARCH_MM
 
 FARTHEST_MM, HIGHEST_MM, LARGEST_MM = 45, 20, 12
-SURE_SHARE = 0.3  # of a candidate's cells: its core, on which the network's certainty is read
+SUREST = 0.99
+DARKEST_SHARE = 0.25  # of a lytic candidate's cells: a healing socket has trabeculae even there
+LYTIC_DENSITY = (0, 0.2)
 NEIGHBOURS_MM = 2
 
 
@@ -26,12 +29,15 @@ def context_features(body: Body, candidates: list[Candidate]) -> dict[str, Array
     for kind, likelihood in likelihoods(body).items():
         size_mm, certainty = np.zeros((2, *shape))
         for each in (each for each in candidates if each.type == kind):
-            values = likelihood[each.cells]
-            diameter_mm = min(np.cbrt(6 / np.pi * len(values)), LARGEST_MM)
-            size_mm = np.maximum(size_mm, each.lines * diameter_mm)
-            certainty = np.maximum(certainty, each.lines * np.quantile(values, 1 - SURE_SHARE))
+            size_mm = np.maximum(size_mm, each.lines * min(each.diameter_mm, LARGEST_MM))
+            log_odds = logit(np.clip(each.certainty, 0.5, SUREST))
+            certainty = np.maximum(certainty, each.lines * log_odds)
         features[f"{kind}_mm"] = np.minimum(likelihood.sum(axis=-1), LARGEST_MM / 2)
         features[f"{kind}_size_mm"], features[f"{kind}_certainty"] = size_mm, certainty
+    features["lytic_density"] = np.zeros(shape)
+    for each in (each for each in candidates if each.type == "lytic"):
+        darkest = np.quantile(body.density[each.cells], DARKEST_SHARE)
+        features["lytic_density"][each.lines] = np.clip(darkest, *LYTIC_DENSITY)
     return features
 
 
