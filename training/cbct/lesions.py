@@ -48,7 +48,9 @@ def phantom(seed: int) -> Stretch | None:
     rng = np.random.default_rng([seed, 1])
     places_mm = rng.choice([-1, 1]) * np.array([-44, -20, 8, 34]) + rng.uniform(-4, 4, 4)
     holes = [
-        Lesion("lytic", place, rng.uniform(9, 14), rng.uniform(9, 15), rng.normal(), breach=rng.random() < 0.6)
+        Lesion(
+            "lytic", place, rng.uniform(9, 14), rng.uniform(9, 15), rng.normal(), breach=rng.random() < 0.6
+        )
         for place in places_mm
         if seed % 5 and rng.random() < 0.8
     ]

@@ -11,7 +11,13 @@ from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
 from mandiscan.cbct.block import Array, Block, scaling
-from mandiscan.cbct.networks import COORDINATE_UNIT_MM, DARKEST, LOCATOR_SHAPE, LOCATOR_VOXEL_MM, locator_input
+from mandiscan.cbct.networks import (
+    COORDINATE_UNIT_MM,
+    DARKEST,
+    LOCATOR_SHAPE,
+    LOCATOR_VOXEL_MM,
+    locator_input,
+)
 from mandiscan.phantoms.cbct import GAIN, draw_jaw
 from training.cbct.contours import Contoured, jaw_to_patient_mm, load_contoured
 from training.cbct.unet import WEIGHTS, UNet, export, fit

@@ -11,6 +11,8 @@ from scipy import ndimage
 
 Array = NDArray[Any]
 
+SLICE_REACH_MM = 2.4  # a single slice stands for this much over and under it
+
 
 def transform(matrix: Array, points: ArrayLike) -> Array:
     """Points (..., 3) through a (4, 4) affine matrix."""
@@ -67,6 +69,15 @@ class Block:
         """A view of the box that holds these points."""
         places, margin = self.indices(points_mm.reshape(-1, 3)), margin_mm / self.spacing_mm
         return self.part(places.min(axis=0) - margin, places.max(axis=0) + margin + 2)
+
+    def thickened(self) -> "Block":
+        """A single slice with a copy over and under it, so that there is something to interpolate."""
+        if len(self.voxels) > 1:
+            return self
+        step = SLICE_REACH_MM / self.spacing_mm[0]
+        return Block(
+            np.repeat(self.voxels, 3, axis=0), self.to_patient_mm @ scaling((step, 1, 1), (-step, 0, 0))
+        )
 
     def corners_mm(self) -> Array:
         return transform(self.to_patient_mm, list(product(*((0, n - 1) for n in self.voxels.shape))))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from mandiscan.cbct.block import Array, Block
-from mandiscan.cbct.mandible.body import CELL_OFFSETS_MM, NECKS_MM, SOLID, Body
+from mandiscan.cbct.mandible.body import CELL_OFFSETS_MM, CREST_MM, NECKS_MM, SOLID, Body
 from mandiscan.cbct.mandible.flatten import ARCH_MM
 from mandiscan.schemas.results.findings import Width
 
@@ -79,6 +79,8 @@ def _margins_mm(body: Body, scan: Block, place: int) -> Array | None:
     beyond = np.nonzero(profile[peak:] < (plateau + marrow) / 2)[0]
     if marrow > SOLID * plateau or not len(beyond):
         return None  # dense marrow hides the inner margin
+    if floor_mm + RISE_MM[peak + beyond[0]] > body.crest_mm[place] - CREST_MM:
+        return None  # the bone is solid up to its crest
     outer = start - 10 + int((profile[start - 10 :] > plateau / 2).argmax())
     return points_mm[lowest, [outer, peak + beyond[0]]]  # type: ignore[no-any-return]
 

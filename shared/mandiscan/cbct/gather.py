@@ -7,7 +7,7 @@ from mandiscan.cbct.block import Array, Block, scaling, transform
 from mandiscan.cbct.evidence import Anatomy, Evidence
 from mandiscan.cbct.features.table import LineTable
 from mandiscan.cbct.mandible.body import Body
-from mandiscan.cbct.mandible.flatten import ARCH_MM, Flattened, thickened
+from mandiscan.cbct.mandible.flatten import ARCH_MM, Flattened
 from mandiscan.cbct.mandible.labels import label_mandible
 from mandiscan.cbct.mandible.segment import Mandible
 from mandiscan.cbct.regions import Found
@@ -41,7 +41,7 @@ def gather_evidence(
     for number, each in reversed(list(enumerate(found, 1))):
         numbers[each.extent.lines & table.listed] = number
     anatomy = Anatomy(
-        grey=thickened(_windowed(body.flat)),
+        grey=_windowed(body.flat).thickened(),
         labels=label_mandible(mandible, body, [each.extent.cells for each in found]),
         arch_points_mm=arch.at(heights[0], np.arange(len(ARCH_MM))),
         buccal=arch.buccal,

@@ -44,6 +44,11 @@ def run(name: Literal["mandible", "lesions"], voxels: Array) -> Array:
     return np.asarray(maps[:, :slices, :rows, :columns])
 
 
+def cancel_background(density: Array) -> Array:
+    """Level air and padding, and metal too: their values tell only of the scanner."""
+    return density.clip(DARKEST, BRIGHTEST).astype(np.float32, copy=False)
+
+
 def locator_input(grey: Array) -> Array:
     """Coarse voxels on a scale where soft tissue is 0 and dense bone is near 1, whatever the grey scale.
 
@@ -54,7 +59,7 @@ def locator_input(grey: Array) -> Array:
     bright = np.percentile(peaks[peaks >= peaks.min() + 0.05 * np.ptp(peaks)], 45)
     background = ndimage.grey_opening(grey, (1, BACKGROUND_VOXELS, BACKGROUND_VOXELS))
     soft = np.percentile(background[grey >= bright], 70)
-    return np.clip((grey - soft) / max(bright - soft, 1e-6), DARKEST, BRIGHTEST).astype(np.float32)  # type: ignore[no-any-return]
+    return cancel_background((grey - soft) / max(bright - soft, 1e-6))
 
 
 def lesion_input(density: Array, arch_mm: Array) -> Array:
@@ -63,7 +68,7 @@ def lesion_input(density: Array, arch_mm: Array) -> Array:
     A solid focus survives the least density and an empty hole the greatest, where trabecular bone does not.
     """
     voxels = np.empty((4, *density.shape), np.float32)
-    voxels[0] = np.nan_to_num(density.clip(DARKEST, BRIGHTEST), copy=False, nan=UNSEEN)
+    voxels[0] = np.nan_to_num(cancel_background(density), copy=False, nan=UNSEEN)
     voxels[1] = 2 * _extreme_nearby(np.minimum, voxels[0]).clip(0.3, 1.3) - 0.6
     voxels[2] = 3 * _extreme_nearby(np.maximum, voxels[0]).clip(-0.1, 0.45) - 0.5
     voxels[3] = np.abs(arch_mm)[:, None] / 80 - 0.5

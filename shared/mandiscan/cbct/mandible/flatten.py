@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from mandiscan.cbct.block import Array, Block, scaling, transform
 from mandiscan.cbct.mandible.centreline import LINE_STEP_MM, at_lengths, find_centreline, tangents
+from mandiscan.cbct.mandible.plan import PLAN_MM, plan_of
 from mandiscan.cbct.mandible.segment import Mandible
 
 HEIGHTS = 48  # 1 mm apart: the tallest body, with its teeth
@@ -22,10 +23,8 @@ SAMPLE_MM = 0.5
 # Longer than the paper's 11.4 mm, which is narrower than many jaws. Statistics use the part in the bone.
 OFFSETS_MM = (np.arange(64) - 31.5) * SAMPLE_MM
 GREY_VOXEL_MM = (0.75, 0.5, 0.5)  # finer voxels are averaged to about this
-PLAN_MM = np.array([[-75, -20], [75, 100]])  # the corners of the jaw's plan, as [left, back]
-PLAN_HEIGHTS_MM = np.arange(-4, 23, 2)  # the body, without the teeth
 CHIN_MM = 6  # the midline is seen if the centreline goes on this far to both sides
-SLICE_HEIGHT_MM, SLICE_REACH_MM = 17, 2.4  # a single slice is put here, and repeated this far up and down
+SLICE_HEIGHT_MM = 17  # where a single slice is put
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,13 @@ class Arch:
         heights, offsets = np.asarray(heights_mm)[..., None], np.asarray(offsets_mm)[..., None]
         return self.points_mm[places] + offsets * self.buccal[places] + heights * self.up  # type: ignore[no-any-return]
 
+    def perpendicular_lines(self, step: int = 1) -> Array:
+        """The paper's equation 1: (places, samples, 3) points in the patient, at the lowest height."""
+        return self.at(0, np.arange(0, len(ARCH_MM), step)[:, None], OFFSETS_MM)
+
     def flatten(self, block: Block, outside: float, step: int = 1) -> Array:
         """A block's values on the lines, or on those at every `step` heights and places."""
-        plan = block.indices(self.at(0, np.arange(0, len(ARCH_MM), step)[:, None], OFFSETS_MM))
+        plan = block.indices(self.perpendicular_lines(step))
         rise = np.linalg.solve(block.to_patient_mm[:3, :3], self.up)
         heights = np.arange(0, HEIGHTS, step)[:, None, None]
         places = np.moveaxis(plan, -1, 0)[:, None] + rise[:, None, None, None] * heights
@@ -83,14 +86,7 @@ class Flattened:
 
 def trace_arch(mandible: Mandible) -> Arch | None:
     """The centreline of the body as seen from above, or None if that is no band."""
-    (left, front), (width, depth) = PLAN_MM[0], np.ptp(PLAN_MM, axis=0)
-    to_jaw_mm = np.array(
-        [[0, 0, 2, left + 0.5], [0, 2, 0, front + 0.5], [2, 0, 0, PLAN_HEIGHTS_MM[0]], [0, 0, 0, 1]]
-    )
-    shape = (len(PLAN_HEIGHTS_MM), depth // 2, width // 2)
-    mask = thickened(mandible.mask).resampled(mandible.to_patient_mm @ to_jaw_mm, shape, outside=0).voxels
-    plan = cv2.resize(mask.max(axis=0), (width, depth)) > 0.5
-    curve = find_centreline(plan, mm_per_px=1)
+    curve = find_centreline(plan_of(mandible), mm_per_px=1)
     if curve is None:
         return None
     curve += PLAN_MM[0]
@@ -117,19 +113,18 @@ def trace_arch(mandible: Mandible) -> Arch | None:
 
 def flatten_arch(scan: Block, mandible: Mandible, arch: Arch) -> Flattened | None:
     """The scan on the lines, as densities. None if the mask holds nothing brighter than its surroundings."""
-    corners_mm = arch.at(
-        np.array([0, HEIGHTS])[:, None, None], np.arange(len(ARCH_MM))[:, None], OFFSETS_MM[[0, -1]]
-    )
+    ends_mm = arch.perpendicular_lines()[:, [0, -1]]
+    corners_mm = np.stack([ends_mm, ends_mm + HEIGHTS * arch.up])
     grey = scan.around(corners_mm, 1).binned(GREY_VOXEL_MM)
-    values = arch.flatten(thickened(grey), np.nan)
-    bone = arch.flatten(thickened(mandible.mask), 0, step=2) > 0.5
+    values = arch.flatten(grey.thickened(), np.nan)
+    bone = arch.flatten(mandible.mask.thickened(), 0, step=2) > 0.5
     levels = find_levels(values[::2, ::2], bone)
     if levels is None:
         return None
     density = levels.density(values)
     padding = _padding(grey, float(scan.voxels[len(scan.voxels) // 2, 0, 0]), levels)
     if padding.any():
-        plan = grey.indices(arch.at(0, np.arange(len(ARCH_MM))[:, None], OFFSETS_MM))[..., :0:-1]
+        plan = grey.indices(arch.perpendicular_lines())[..., :0:-1]
         rise = np.linalg.solve(grey.to_patient_mm[:3, :3], arch.up)[:0:-1]
         for height, row in enumerate(density):
             row[
@@ -158,16 +153,6 @@ def find_levels(grey: Array, bone: Array) -> Levels | None:
     plates = [smooth.max(axis=-1, where=near & side, initial=soft) for side in (lingual, ~lingual)]
     cortex = float(np.median(np.mean(plates, axis=0)))
     return Levels(soft, cortex) if cortex > soft else None
-
-
-def thickened(block: Block) -> Block:
-    """A single slice with a copy over and under it, so that there is something to interpolate."""
-    if len(block.voxels) > 1:
-        return block
-    matrix = block.to_patient_mm.copy()
-    matrix[:3, 0] *= SLICE_REACH_MM / block.spacing_mm[0]
-    matrix[:3, 3] -= matrix[:3, 0]
-    return Block(np.repeat(block.voxels, 3, axis=0), matrix)
 
 
 def _padding(grey: Block, corner: float, levels: Levels) -> Array:

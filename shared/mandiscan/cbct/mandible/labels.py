@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from mandiscan.cbct.block import Array, Block, scaling, transform
 from mandiscan.cbct.mandible.body import BODY_MM, CELL_OFFSETS_MM, Body
-from mandiscan.cbct.mandible.flatten import ARCH_MM, HEIGHTS, thickened
+from mandiscan.cbct.mandible.flatten import ARCH_MM, HEIGHTS
 from mandiscan.cbct.mandible.segment import Mandible
 
 MARGIN_MM = 5
@@ -25,7 +25,7 @@ def label_mandible(mandible: Mandible, body: Body, regions: Sequence[Array] = ()
     found = transform(np.linalg.inv(frame), np.r_[mandible.points_mm(), body.points_mm(body.examined)])
     first = np.floor(found.min(axis=0)) - MARGIN_MM
     halves = np.ceil((found.max(axis=0) + MARGIN_MM - first) / 2).astype(int)
-    coarse = thickened(mandible.mask).resampled(frame @ scaling(2, first + 0.5), halves, outside=0).voxels
+    coarse = mandible.mask.thickened().resampled(frame @ scaling(2, first + 0.5), halves, outside=0).voxels
     count, rows, columns = (2 * halves).tolist()
     wide = np.stack([cv2.resize(each, (columns, rows)) for each in coarse])
     labels = (cv2.resize(wide.reshape(len(wide), -1), (rows * columns, count)) > 0.5).view(np.uint8)
