@@ -230,7 +230,9 @@ def test_the_labels_hold_the_mandible_and_the_lesion_but_no_teeth():
     volume = phantom.volume
     labels = Evidence.from_bytes(measure_scan(volume)[1]).anatomy.labels
     found = labels.at(transform(volume.to_patient_mm, np.argwhere(volume.voxels > -np.inf)), order=0)
-    bone, lesion, enamel = (each.ravel() for each in (phantom.mandible, phantom.truth > 0, volume.voxels > 2000))
+    bone, lesion, enamel = (
+        each.ravel() for each in (phantom.mandible, phantom.truth > 0, volume.voxels > 2000)
+    )
     assert 2 * (bone & (found > 0)).sum() / (bone.sum() + (found > 0).sum()) > 0.85
     assert (found[lesion] == 2).mean() > 2 / 3
     assert (found[enamel] > 0).mean() < 0.05
