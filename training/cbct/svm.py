@@ -24,10 +24,19 @@ from mandiscan.classifiers.model import Model
 from mandiscan.cohorts.fitting import fit_svm
 from mandiscan.reading.images import Volume
 from mandiscan.schemas.errors import Refusal
-from mandiscan.schemas.features import CONTEXT_FEATURES, FEATURES_VERSION
+from mandiscan.schemas.features import FEATURES_VERSION
 
-FEATURES = ("mean", *CONTEXT_FEATURES)
-C, GAMMA, THRESHOLD = 1.0, 0.03, 0.5
+# Without the line's place: from so few jaws, the SVM would learn where each has its quirks.
+FEATURES = (
+    "mean",
+    "over_other_side",
+    "sclerotic_size_mm",
+    "sclerotic_certainty",
+    "lytic_size_mm",
+    "lytic_certainty",
+    "lytic_density",
+)
+C, GAMMA, THRESHOLD = 10.0, 0.03, 0.6  # chosen with each scan left out in turn
 COPIES, TILTS = 10, 2  # of each scan
 LINES = 6  # drawn from each candidate, so that a small lesion weighs as much as a large one
 PLAIN_LINES = 8  # drawn from the rest of each copy
