@@ -78,7 +78,7 @@ def insert(
         distance_mm, depth_mm = np.linalg.norm(points_mm - centre_mm, axis=-1), scan.depth_mm.at(points_mm)
         ball = np.clip((size_mm / 2 - distance_mm) / 0.8 + 0.5, 0, 1)
         old, noise = scan.density(box.voxels), rng.normal(0, 0.03, ball.shape)
-        soft = rng.uniform(-0.03, 0.07) + noise
+        soft = rng.uniform(-0.03, 0.1) + noise
         if kind == "dense":
             new, share = np.maximum(old, rng.uniform(0.85, 1.1) + noise), ball * depth_mm.clip(0, 1)
         elif kind == "cavity":

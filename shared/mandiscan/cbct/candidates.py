@@ -17,9 +17,9 @@ LesionType = Literal["sclerotic", "lytic"]
 EDGE = 0.4  # the likelihood at a lesion's edge
 SMALLEST_MM3 = 20
 CORE_SHARE = 0.3  # of a candidate's cells, on which the network's certainty is read
+SURE = 0.985  # no normal anatomy reached this certainty
 # Three of those scans have a knot of dense bone behind the chin, round the lingual canals. It is normal.
 KNOT_MM = {"from_midline": 6, "above_border": 18, "diameter": 7.5}
-SURER_THAN_A_KNOT = 0.985
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def find_candidates(body: Body) -> list[Candidate]:
 
 
 def _is_knot(body: Body, candidate: Candidate) -> bool:
-    if candidate.type != "sclerotic" or candidate.certainty > SURER_THAN_A_KNOT:
+    if candidate.type != "sclerotic" or candidate.certainty > SURE:
         return False
     heights, places, cells = np.nonzero(candidate.cells)
     return bool(

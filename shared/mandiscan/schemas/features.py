@@ -15,7 +15,7 @@ CONTEXT_FEATURES = (
     "lytic_mm",
     "lytic_size_mm",
     "lytic_certainty",
-    "lytic_density",
+    "socket_density",
 )
 FEATURE_NAMES = PAPER_FEATURES + CONTEXT_FEATURES
 

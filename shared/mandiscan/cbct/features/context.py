@@ -8,14 +8,14 @@ from scipy import ndimage
 from scipy.special import logit
 
 from mandiscan.cbct.block import Array
-from mandiscan.cbct.candidates import Candidate, likelihoods
+from mandiscan.cbct.candidates import SURE, Candidate, likelihoods
 from mandiscan.cbct.mandible.body import Body
 from mandiscan.cbct.mandible.flatten import ARCH_MM
 
 FARTHEST_MM, HIGHEST_MM, LARGEST_MM = 45, 20, 12
 SUREST = 0.99
 DARKEST_SHARE = 0.25  # of a lytic candidate's cells: a healing socket has trabeculae even there
-LYTIC_DENSITY = (0, 0.2)
+SOCKET_DENSITY, SOCKET_MM = (0, 0.2), 10
 NEIGHBOURS_MM = 2
 
 
@@ -34,11 +34,16 @@ def context_features(body: Body, candidates: list[Candidate]) -> dict[str, Array
             certainty = np.maximum(certainty, each.lines * log_odds)
         features[f"{kind}_mm"] = np.minimum(likelihood.sum(axis=-1), LARGEST_MM / 2)
         features[f"{kind}_size_mm"], features[f"{kind}_certainty"] = size_mm, certainty
-    features["lytic_density"] = np.zeros(shape)
-    for each in (each for each in candidates if each.type == "lytic"):
+    features["socket_density"] = np.zeros(shape)
+    for each in (each for each in candidates if _could_be_socket(each)):
         darkest = np.quantile(body.density[each.cells], DARKEST_SHARE)
-        features["lytic_density"][each.lines] = np.clip(darkest, *LYTIC_DENSITY)
+        features["socket_density"][each.lines] = np.clip(darkest, *SOCKET_DENSITY)
     return features
+
+
+def _could_be_socket(candidate: Candidate) -> bool:
+    """A larger or surer defect counts whatever fills it: a CBCT's grey values drift."""
+    return candidate.type == "lytic" and candidate.diameter_mm < SOCKET_MM and candidate.certainty < SURE
 
 
 def _over_other_side(body: Body) -> Array:
