@@ -34,7 +34,7 @@ def hospital(service):
     }
     with (
         oidc.provider(free_port(), f"{url}/", accounts) as issuer,
-        oidc.second_api(service, port, **oidc.sign_in_settings(issuer, url)),
+        oidc.second_api(service, port, TRUSTED_PROXIES="127.0.0.0/8", **oidc.sign_in_settings(issuer, url)),
         httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False) as http,
     ):
         yield SimpleNamespace(
@@ -171,6 +171,14 @@ def test_expired_foreign_and_unsigned_tokens_are_refused(hospital):
     assert 'error="invalid_token"' in hospital.me(bad["expired"]).headers["www-authenticate"]
     for unmapped in ({"roles": ["porters"]}, {"roles": None}, {"clinic": None}):
         assert hospital.me(token(**unmapped)).json()["code"] == "no_role"
+
+
+def test_a_trusted_proxy_gives_the_callers_address(hospital):
+    token = oidc.signed(hospital.issuer, **hospital.dentist)
+    headers = {"Authorization": f"Bearer {token}", "X-Forwarded-For": "198.51.100.9, 192.0.2.7"}
+    hospital.http.get("/v1/cohort.csv", headers=headers).raise_for_status()
+    (line,) = hospital.clinic.client().get("/v1/audit?action=exported cohort").json()["items"]
+    assert (line["actor_name"], line["address"]) == ("anna", "192.0.2.7")
 
 
 def test_it_is_off_unless_configured(hospital, clinic):

@@ -58,7 +58,7 @@ class AuditPage(BaseModel):
     next: str | None = Field(description="Send as `cursor` for the next page. Null on the last.")
 
 
-class AuditFilter(BaseModel):
+class AuditFilter(BaseModel, extra="forbid"):  # a mistyped filter must not answer with every line
     patient_id: str | None = Field(None, description="Lines about the analyses that have this patient ID.")
     issuer: str | None = Field(None, description="With `patient_id`: only the patient of this issuer.")
     analysis_id: str | None = Field(None, description="Also finds an analysis that has been erased.")

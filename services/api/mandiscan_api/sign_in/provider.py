@@ -117,7 +117,7 @@ class Provider:
         except JoseError:
             raise TokenRefused("invalid_token") from None
         # Or the next user of a computer could take `max_age` out of the address, and be the last one.
-        if token.claims.get("auth_time", 0) < time.time() - self._settings.oidc_max_age_s - CONSENT_S:
+        if (token.claims.get("auth_time") or 0) < time.time() - self._settings.oidc_max_age_s - CONSENT_S:
             raise TokenRefused("old_authentication")
         if is_complete(token.claims, self._settings) or not metadata.userinfo_endpoint:
             return token.claims
