@@ -34,4 +34,4 @@ def closing(mask: Array) -> Array:
 def area_opening(mask: Array) -> Array:
     """The paper keeps only the largest component, but a defect can cut the jaw in two."""
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return np.asarray(mask & (stats[pieces, cv2.CC_STAT_AREA] >= SMALLEST_MM2))
+    return np.asarray(mask & (stats[np.asarray(pieces, int), cv2.CC_STAT_AREA] >= SMALLEST_MM2))
