@@ -25,6 +25,7 @@ class Archive(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.datasets, self.page = datasets, page
         self.status = None  # to answer every request with
+        self.fails_on = lambda path: False
         self.spoil = lambda datasets, body: body
         self.retrieved = []
         self.source = {"type": "dicomweb", "url": f"http://127.0.0.1:{self.server_port}"}
@@ -40,8 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
             for one in self.server.datasets
             if all(one.get(a) == b for a, b in zip(_LEVELS, uids, strict=False))
         ]
-        if self.server.status:
-            self._answer(self.server.status, b"")
+        if self.server.status or self.server.fails_on(url.path):
+            self._answer(self.server.status or 502, b"")
         elif len(words) % 2:
             self._list(found, len(words) // 2, int(query["offset"][0]))
         elif "transfer-syntax" in self.headers["Accept"]:

@@ -13,7 +13,7 @@ from mandiscan.cases.uploads import Upload, admit
 from mandiscan.clinics import principals
 from mandiscan.network.pdus import bound_instances
 from mandiscan.pacs import series
-from mandiscan.pacs.archives import moves
+from mandiscan.pacs.archives import c_move
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES, Arrival
 from mandiscan.pacs.transfers import Transfer
 from mandiscan.pacs.triage import FILTER, Filter
@@ -49,7 +49,7 @@ class Receiver:
 
     def _on_store(self, event: evt.Event) -> int:
         try:
-            if moves.relay(self._store, self._sender.clinic, event):
+            if c_move.relay(self._store, self._sender.clinic, event):
                 return SUCCESS
             upload = self._fresh_upload()
             arrival = Arrival(upload, self._wanted, previous=self._last)

@@ -108,9 +108,10 @@ def reanalyse(
     *,
     edits: Edits | None = None,
     keep_referral: bool = False,
+    background: bool = False,
 ) -> Record:
     record = derive(tx, history, basis, options, author, edits)
-    record.keep_referral = keep_referral
+    record.keep_referral, record.background = keep_referral, background
     # Today's saved scale could change the verdict, which a moved site or a new name must not do unseen.
     if not record.changed or any(change.option in OF_SCALE for change in record.changed):
         record.saved_scales = None

@@ -13,7 +13,8 @@ def stage_of(record: Record, case: CaseRecord, follow_up: FollowUp | None) -> St
     if record.review:
         return "referred" if record.refers else "done"
     # An archive's thousands of old results would bury the day's. Only its referrals need a person.
-    if case.from_archive and not record.author and (case.has_later_image or not record.refers):
+    is_untouched = record.background or not record.author
+    if case.from_archive and is_untouched and (case.has_later_image or not record.refers):
         return None
     if not record.result:
         return "not_measured"

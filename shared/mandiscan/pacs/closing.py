@@ -212,8 +212,9 @@ def _analyse(
 
 
 def _deliver_after_all(tx: Transaction, history: History, link: ArchiveLink) -> None:
-    """A PACS forwards what a screening had fetched first. It is owed its reports all the same."""
-    if not link.deliver:
+    """A PACS forwards what a screening had fetched first. It is owed its reports, and a reviewer."""
+    if not link.deliver or history.case.from_archive:
+        history.case.from_archive = history.case.has_later_image = False
         for record in history.revisions:
             record.archive = link.model_copy(update={"deliver": True})
         if history.current.ended:

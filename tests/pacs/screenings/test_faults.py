@@ -68,6 +68,14 @@ def test_a_scan_that_does_not_come_whole_is_never_analysed_and_holds_nothing_up(
     assert [one.file_count for one in client.list(current="all")] == [6, 1]
 
 
+def test_a_study_that_breaks_every_query_of_it_holds_nothing_up(client):
+    datasets = films(3)
+    with dicomweb_archive(datasets) as archive:
+        archive.fails_on = lambda path: datasets[1].StudyInstanceUID in path
+        last = screened(client, archive)
+    assert (last.status, last.found, last.not_measured, last.not_fetched) == ("finished", 3, 2, 1)
+
+
 def test_an_outage_is_waited_out_and_blamed_on_no_study(client, pacs_service):
     with dicomweb_archive(films(2)) as archive:
         counted = screened(client, archive, count_first=True)

@@ -157,14 +157,27 @@ def test_an_image_that_was_not_kept_is_measured_again_or_says_why_not(site, clin
     assert (refused.value.status, refused.value.code) == (503, "source_unavailable")
 
 
+def test_settling_a_unit_keeps_an_archives_results_in_the_background(site, clinic):
+    unscaled = film("20120101", Manufacturer="Old")
+    del unscaled.ImagerPixelSpacing, unscaled.EstimatedRadiographicMagnificationFactor
+    site.orthanc.add(unscaled)
+    client = connect(clinic, site.orthanc.source("dicomweb"))
+    ended(client, client.screen("pacs", date_to="2012-01-01"))
+    unit = client.save_unit(manufacturer="Old", model="Phantom", mm_per_px=0.1)
+    (id,) = client.settle_unit(unit.id, all_estimated=True).queued
+    settled = client.wait(id)
+    assert (settled.current, settled.result.diagnosis.refer, settled.stage) == (True, False, None)
+    assert records.read(clinic.store, id).background
+
+
 def test_a_study_that_is_forwarded_after_it_was_screened_gets_its_reports(site, clinic):
     client = connect(clinic, site.orthanc.source("dicomweb"))
     hook = {"type": "webhook", "url": f"{clinic.url}/nowhere", "secret": "s" * 16}
     clinic.client().put("/v1/destinations/hook", json=hook).raise_for_status()
-    ended(client, client.screen("pacs", date_from="2016-03-01", date_to="2016-03-01"))
-    stow(clinic, site.thin)
-    (analysis,) = client.list(current="all")
-    assert [one.destination for one in analysis.deliveries] == ["hook"]
+    ended(client, client.screen("pacs", date_from="2019-05-05", date_to="2019-05-05", min_age=50, sex="F"))
+    stow(clinic, site.healthy)
+    (analysis,) = client.list(current="all", study_uid=site.healthy.StudyInstanceUID)
+    assert ([one.destination for one in analysis.deliveries], analysis.stage) == (["hook"], "to_review")
     client.delete_case(analysis.case_id)
 
 

@@ -36,5 +36,9 @@ def _reanalyse(ids: list[str], author: Principal, tx: Transaction) -> list[str]:
     for history, record in filter(None, (histories.load_revision(tx, id) for id in ids)):
         if record.images_kept:
             with suppress(NotCurrent):
-                queued.append(corrections.reanalyse(tx, history, record, record.options, author).id)
+                # An archive's thousands stay behind today's studies.
+                again = corrections.reanalyse(
+                    tx, history, record, record.options, author, background=record.background
+                )
+                queued.append(again.id)
     return queued

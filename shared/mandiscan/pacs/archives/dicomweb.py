@@ -108,7 +108,7 @@ def _pass_on(reply: httpx.Response, receiver: Receiver) -> None:
             parts.write(piece)
         parts.finish()
     except Refusal:
-        raise AttemptFailed("The archive's answer is not whole multipart data.") from None
+        raise AttemptFailed("The archive's answer was cut off, or holds no DICOM files.") from None
 
 
 def _refused(reply: httpx.Response) -> AttemptFailed:

@@ -13,7 +13,7 @@ from pynetdicom.presentation import PresentationContext
 from mandiscan.backend.store import Store
 from mandiscan.network.attempts import Attempt, AttemptFailed, Unreachable
 from mandiscan.network.pdus import bound_instances
-from mandiscan.pacs.archives import moves
+from mandiscan.pacs.archives import c_move
 from mandiscan.pacs.archives.archive import KEYS, Answer, Level, Misconfigured, Receiver, TooBroad, uid_of
 from mandiscan.pacs.arrivals import OUT_OF_RESOURCES
 from mandiscan.pacs.sources import Dimse
@@ -94,7 +94,7 @@ class DimseArchive:
                     raise self._fault
             return
         our_title = self._store.settings.dicom_ae_title
-        with moves.expecting(self._store, self._clinic, series_uid, receiver):
+        with c_move.expecting(self._store, self._clinic, series_uid, receiver):
             _check_sent(_alive(self._moving).send_c_move(wanted, our_title, MOVE, priority=LOW_PRIORITY))
 
     @cached_property
@@ -137,7 +137,7 @@ class DimseArchive:
         """pynetdicom would swallow what this raises."""
         if self._receiver and not self._fault:
             try:
-                moves.pass_file(event.encoded_dataset(), self._receiver)
+                c_move.pass_file(event.encoded_dataset(), self._receiver)
                 return SUCCESS
             except Exception as fault:
                 self._fault = fault

@@ -104,11 +104,14 @@ def _plan(request: ScreeningRequest, uid: str, study: Dataset) -> StudyPlan | No
 
 
 def _choose(store: Store, record: ScreeningRecord, archive: Archive, listed: list[str]) -> None:
-    todo, analysed = [], 0
-    for study in map(StudyPlan.model_validate_json, listed):
+    todo: list[str] = []
+    analysed = 0
+    for number, study in enumerate(map(StudyPlan.model_validate_json, listed)):
         try:
             chosen = choice.choose(store, record.clinic, archive, study)
         except (Unreachable, Misconfigured):
+            if number:  # so that the study that it failed on is the first
+                _pass_on(store, record, listed[:number], todo, analysed)
             raise
         except AttemptFailed:  # its fetcher tries again, and reports it
             todo.append(study.model_dump_json())
@@ -118,7 +121,17 @@ def _choose(store: Store, record: ScreeningRecord, archive: Archive, listed: lis
             todo.append(study.model_dump_json())
         else:
             analysed += chosen.has_analysed
+    _pass_on(store, record, listed, todo, analysed)
 
+
+def leave_to_fetcher(store: Store, record: ScreeningRecord, listed: str) -> None:
+    """A study that no query can be made of must not hold up the search."""
+    _pass_on(store, record, [listed], [listed], 0)
+
+
+def _pass_on(
+    store: Store, record: ScreeningRecord, listed: list[str], todo: list[str], analysed: int
+) -> None:
     def body(tx: Transaction) -> None:
         if not _is_still_first(tx, record, "listed", listed):
             return

@@ -11,12 +11,11 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases.uploads import admit
 from mandiscan.jobs import queues
-from mandiscan.network.attempts import AttemptFailed
+from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs.archives.archive import Misconfigured
 from mandiscan.pacs.archives.connecting import connected
 from mandiscan.pacs.screenings import fetching, listing, state
 from mandiscan.pacs.screenings.control import SEARCHER
-from mandiscan.pacs.screenings.fetching import Taken
 from mandiscan.pacs.screenings.state import ScreeningRecord, StudyPlan
 from mandiscan.pacs.sources import SOURCES
 from mandiscan.runtime.logs import fields
@@ -34,7 +33,7 @@ BACKLOG = 16
 # and at this share of Redis's memory.
 DISK_RESERVES, MEMORY_SHARE = 4, 0.8
 LONGEST_WAIT_S = 60
-# Failures in a row that end a screening: soon if the archive has never answered, or else after three days.
+# Failures in a row that end a screening: soon if the archive has never answered, or else after a day or two.
 SETBACKS_AT_FIRST, SETBACKS_LATER = 3, 4000
 
 
@@ -60,10 +59,16 @@ def _running(store: Store, id: str) -> ScreeningRecord | None:
 def _search(store: Store, record: ScreeningRecord) -> float | None:
     store.check_memory(MEMORY_SHARE)
     until = time.monotonic() + TURN_S
-    with connected(store, record.clinic, record.request.source, SEARCH_WITHIN_S) as archive:
-        while time.monotonic() < until and _running(store, record.id):
-            if not listing.step(store, record, archive):
-                return None
+    try:
+        with connected(store, record.clinic, record.request.source, SEARCH_WITHIN_S) as archive:
+            while time.monotonic() < until and _running(store, record.id):
+                if not listing.step(store, record, archive):
+                    return None
+    except Unreachable:
+        if not (listed := store.redis.lindex(record.key("listed"), 0)):
+            raise
+        _check_archive_answers(store, record, listed)
+        listing.leave_to_fetcher(store, record, listed)
     return 0
 
 
@@ -93,7 +98,7 @@ def _fetch(store: Store, record: ScreeningRecord, fetcher: int) -> float | None:
     except AttemptFailed as failure:
         if not taken or isinstance(failure, Misconfigured):
             raise
-        _check_archive_answers(store, record, taken)
+        _check_archive_answers(store, record, taken.stored)
         fetching.blame_study(store, record, taken, str(failure))
     return 0
 
@@ -112,9 +117,9 @@ def _wait_s(store: Store, record: ScreeningRecord, fetcher: int) -> float:
     return float(max(store.redis.pttl(record.key("pace")), 1) / 1000)
 
 
-def _check_archive_answers(store: Store, record: ScreeningRecord, taken: Taken) -> None:
+def _check_archive_answers(store: Store, record: ScreeningRecord, study: str) -> None:
     """An archive that is down must not use up the attempts of every study."""
-    uid = StudyPlan.model_validate_json(taken.stored).uid
+    uid = StudyPlan.model_validate_json(study).uid
     with connected(store, record.clinic, record.request.source, SEARCH_WITHIN_S) as archive:
         archive.find("STUDY", {"StudyInstanceUID": uid}, 1)
 
