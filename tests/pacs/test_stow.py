@@ -211,6 +211,8 @@ def test_what_only_its_pixels_show_to_be_something_else_is_skipped_too(clinic):
     wait_for(lambda: skip_reason(clinic, film) == "not_panoramic")
     wait_for(lambda: skip_reason(clinic, scan[7]) == "not_jaw_scan")
     assert listed(clinic) == []
+    (set_aside,) = clinic.store.redis.keys(f"series:open:{clinic.name}:*")
+    clinic.store.redis.zadd("due:series", {set_aside.removeprefix("series:open:"): 0})  # its time has passed
     for dataset in (film, scan[0]):
         wait_for(lambda dataset=dataset: not traces(clinic.service, dataset.SeriesInstanceUID))
 

@@ -105,10 +105,14 @@ def test_early_slices_that_show_no_jaw_wait_for_the_rest(pacs, slices):
     assert skipped.find(pacs.store, pacs.clinic, slices[0].SOPInstanceUID) is None
 
 
-def test_they_are_erased_if_no_rest_comes(pacs, slices):
-    pacs.analyse(*slices, code="not_jaw_scan")
-    pacs.fall_quiet(even_set_aside=True)
-    assert pacs.store.redis.keys("series:*") == pacs.store.redis.keys("holds:*") == []
+def test_if_the_rest_is_very_late_they_are_erased_and_missed_and_at_last_forgotten(pacs, slices):
+    pacs.analyse(*slices[:2], code="not_jaw_scan")
+    pacs.analyse(*blank_slices(2), code="not_jaw_scan")
+    pacs.fall_quiet(within_s=3600)
+    assert pacs.store.redis.keys("holds:*") == []
+    assert outcome(pacs, *slices[2:]) == (SLICES - 2, "series_incomplete")
+    pacs.fall_quiet(within_s=10**6)
+    assert pacs.store.redis.keys("series:open*") == []
 
 
 def test_a_series_uid_for_each_slice_is_one_scan_also_with_a_late_slice(pacs, slices):

@@ -94,8 +94,8 @@ class Pacs:
             then(arrivals) if then else series.receive(self.store, self.sender(name), arrivals)
         return arrivals
 
-    def fall_quiet(self, even_set_aside=False):
-        until = "+inf" if even_set_aside else self.store.now() + 3600
+    def fall_quiet(self, within_s=60):
+        until = self.store.now() + within_s
         for visit in self.store.redis.zrangebyscore("due:series", 0, until):
             if visit.startswith(self.clinic):
                 transact(self.store, lambda tx, visit=visit: schedule.cancel(tx, "series", visit))

@@ -14,6 +14,7 @@ from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from mandiscan.backend.refcounts import StoredFile
+from mandiscan.cases import patients
 from mandiscan.cases.records import ReportCopy
 from mandiscan.cases.uploads import Upload
 from mandiscan.pacs import moves, rejections
@@ -156,8 +157,10 @@ class Arrival:
             # What may be either waits for the rest of its series.
             form: Form = "film" if verdict.form == "film" else "slice"
             if form == "slice":
+                # A digest will do for sorting, and may be kept when the rest has been erased.
+                series = f"{patients.digest(verdict.series_uid):x}"
                 self._role = replace(
-                    verdict, uid="", study_uid="", places=frozenset(map(str, verdict.places))
+                    verdict, uid="", series_uid=series, study_uid="", places=frozenset(map(str, verdict.places))
                 )
             known = self._known.get(self._labelled_by) if form == "slice" else None
             self.label = known or Label(

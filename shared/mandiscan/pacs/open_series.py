@@ -12,7 +12,9 @@ from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.transactions import Transaction
 from mandiscan.pacs.members import Member, Members, Opening, files_of
 
-SET_ASIDE_S = 86_400
+# Slices that are set aside keep their pixels for so many quiet times, and are then remembered as lost.
+PIXELS_KEPT_QUIET_TIMES = 60
+LOST_KEPT_S = 86_400
 # After the idle time, the listener waits this long for an answer to its request to release.
 _RELEASE_S = 35
 
@@ -25,7 +27,7 @@ class Hold(BaseModel):
 
 
 def add(tx: Transaction, visit: str, openings: Mapping[str, Opening], members: Members) -> None:
-    """Take members, and start the quiet time again. `openings` are by Series Instance UID."""
+    """Take members, and start the quiet time again. `openings` are by the series that their roles name."""
     _keep(tx, visit, members)
     texts = {series_uid: opening.model_dump_json() for series_uid, opening in openings.items()}
     tx.write.hset(keyspace.series_openings(visit), mapping=texts)
@@ -36,7 +38,24 @@ def set_aside(tx: Transaction, visit: str, members: Members) -> None:
     _keep(tx, visit, members, replace=False)
     tx.watch(keyspace.series_openings(visit))
     if not tx.store.redis.exists(keyspace.series_openings(visit)):
-        schedule.add(tx, "series", visit, SET_ASIDE_S)
+        _wait_for_rest(tx, visit, members)
+
+
+def _wait_for_rest(tx: Transaction, visit: str, members: Members) -> None:
+    pixels_kept_s = PIXELS_KEPT_QUIET_TIMES * tx.store.settings.series_quiet_s
+    schedule.add(tx, "series", visit, pixels_kept_s if files_of(members) else LOST_KEPT_S)
+
+
+def give_up(tx: Transaction, visit: str, members: Members) -> None:
+    """No rest has come. Erase the pixels of what was set aside or, the next time, forget it."""
+    key = keyspace.series_members(visit)
+    if not files_of(members):
+        tx.write.delete(key)
+        return
+    refcounts.release(tx, files_of(members))
+    lost = {uid: member.awaited() for uid, member in members.items()}
+    tx.write.hset(key, mapping={uid: member.model_dump_json() for uid, member in lost.items()})
+    _wait_for_rest(tx, visit, lost)
 
 
 def _keep(tx: Transaction, visit: str, members: Members, *, replace: bool = True) -> None:
@@ -63,7 +82,7 @@ def read(tx: Transaction, visit: str) -> tuple[dict[str, Opening], Members]:
     )
 
 
-def end(tx: Transaction, visit: str, done: Members, *, has_rest: bool) -> None:
+def end(tx: Transaction, visit: str, done: Members, rest: Members) -> None:
     """Forget the openings and some members. The rest are set aside."""
     refcounts.release(tx, files_of(done))
     if done:
@@ -71,8 +90,8 @@ def end(tx: Transaction, visit: str, done: Members, *, has_rest: bool) -> None:
     tx.write.delete(
         keyspace.series_openings(visit), keyspace.series_opening(visit), keyspace.series_holds(visit)
     )
-    if has_rest:
-        schedule.add(tx, "series", visit, SET_ASIDE_S)
+    if rest:
+        _wait_for_rest(tx, visit, rest)
 
 
 def hold(tx: Transaction, visit: str, transfer_id: str, state: Hold | None) -> None:
@@ -80,7 +99,7 @@ def hold(tx: Transaction, visit: str, transfer_id: str, state: Hold | None) -> N
     key = keyspace.series_holds(visit)
     if state:
         tx.write.hset(key, transfer_id, state.model_dump_json())
-        tx.write.expire(key, 30 * SET_ASIDE_S)  # in case that no slice ever follows
+        tx.write.expire(key, 30 * LOST_KEPT_S)  # in case that no slice ever follows
     else:
         tx.write.hdel(key, transfer_id)
 

@@ -54,12 +54,12 @@ def take(
             opening = Opening(sender=sender, label=arrival.label)
             visit = opening.visit
             member = arrival.member(sender.name, (arrival.form == "slice" and began(visit)) or tx.now)
-            if arrival.form == "film":
+            if not member.role:
                 queued.append(
                     closing.close(tx, arrival.uid, opening, {arrival.uid: member}) if member.file else None
                 )
             elif member.file or arrival.uid not in slices[visit]:
-                openings[visit][arrival.series_uid], slices[visit][arrival.uid] = opening, member
+                openings[visit][member.role.series_uid], slices[visit][arrival.uid] = opening, member
     for visit, members in slices.items():
         if whole:
             queued += _close(tx, openings[visit], members, 0)[0]
@@ -82,8 +82,11 @@ def close_if_quiet(store: Store, visit: str) -> float | None:
             return None
         if (broke_at := open_series.broke_at(tx, visit)) is None:
             return min(schedule.TICK_S, store.settings.series_quiet_s)
-        done = _close(tx, openings, members, broke_at)[1] if openings else members
-        open_series.end(tx, visit, done, has_rest=len(done) < len(members))
+        if not openings:
+            open_series.give_up(tx, visit, members)
+            return None
+        done = _close(tx, openings, members, broke_at)[1]
+        open_series.end(tx, visit, done, {uid: members[uid] for uid in members.keys() - done.keys()})
         return None
 
     return transact(store, body)
@@ -95,7 +98,7 @@ def _close(
     """The analyses that are queued, and the members that are dealt with."""
     queued = []
     done: Members = {}
-    for uid, sorted_members in _sorted(tx, next(iter(openings.values())), members).items():
+    for uid, sorted_members in _sorted(tx, openings, members).items():
         names = (member.role.series_uid if member.role else "" for member in sorted_members.values())
         if not (opening := next((openings[name] for name in names if name in openings), None)):
             continue
@@ -106,9 +109,11 @@ def _close(
     return queued, done
 
 
-def _sorted(tx: Transaction, opening: Opening, members: Members) -> dict[str, Members]:
+def _sorted(tx: Transaction, openings: dict[str, Opening], members: Members) -> dict[str, Members]:
     """By the UID of their group: a series's, a film's own, or the study's for slices with a series each."""
+    opening = next(iter(openings.values()))
     study = opening.label.header.study
+    uids = {name: (one.label.header.study.series_uid or "").upper() for name, one in openings.items()}
     roles = [replace(member.role, uid=uid) for uid, member in members.items() if member.role]
     if len(roles) < len(members):  # 0.1.0 left them open
         return {(study.series_uid or "").upper(): members}
@@ -122,8 +127,8 @@ def _sorted(tx: Transaction, opening: Opening, members: Members) -> dict[str, Me
         if member.role and uid not in members
     ]
     found: dict[str, dict[str, Member]] = defaultdict(dict)
-    for role, series_uid, is_slice in zip(roles, series_of(roles), are_slices(roles), strict=True):
+    for role, series, is_slice in zip(roles, series_of(roles), are_slices(roles), strict=True):
         if role.uid in members:
             is_film = not is_slice and is_wide(role.shape)
-            found[role.uid if is_film else series_uid or pool][role.uid] = members[role.uid]
+            found[role.uid if is_film else uids.get(series, series) or pool][role.uid] = members[role.uid]
     return found
