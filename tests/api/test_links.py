@@ -2,6 +2,7 @@ import httpx
 import pytest
 
 from mandiscan.clinics import keys
+from tests.support.instances import as_bytes, panoramic
 from tests.support.service import panoramic_dicom, wait_for
 
 
@@ -30,6 +31,28 @@ def test_a_link_opens_the_analysis_and_its_files_and_is_audited(clinic, analysis
     assert "made link" in trail
     assert "read by link" in trail
     assert link["token"] not in trail + service.log.read_text() + "".join(service.store.redis.keys("link:*"))
+
+
+@pytest.mark.parametrize("right", [{"patient_id": "RIGHT-2"}, {}], ids=["another patient", "another name"])
+def test_a_link_to_a_correction_tells_nothing_of_the_earlier_patient(clinic, stranger, right):
+    image = as_bytes(panoramic(PatientName="Mistaken^Mia", PatientID="MISTAKEN-1" if right else "RIGHT-2"))
+    first = clinic.client().post("/v1/analyses?wait=60", files={"file": ("mistaken.dcm", image)}).json()
+    old_link = make_link(clinic, first).json()
+    path = f"/v1/analyses/{first['id']}/reanalyses?wait=60"
+    typed = clinic.client().post(path, json={"patient_name": "Mistaken^Max"}).json()
+    path = f"/v1/analyses/{typed['id']}/reanalyses?wait=60"
+    second = clinic.client().post(path, json={"patient_name": "Right^Rita"} | right).json()
+    link = make_link(clinic, second).json()
+
+    assert stranger.get(link["analysis"]).json()["patient"]["name"] == "Right^Rita"
+    for name in ("", "/sr.dcm", "/fhir.json"):
+        shown = stranger.get(f"/v1/analyses/{second['id']}{name}", params={"token": link["token"]})
+        assert b"mistaken" not in shown.content.lower()
+    assert stranger.get(old_link["analysis"]).json()["current"] is False
+
+    assert clinic.client("staff").delete(f"/v1/analyses/{second['id']}/links").status_code == 204
+    assert [stranger.get(one["analysis"]).status_code for one in (old_link, link)] == [401, 401]
+    assert stranger.get(make_link(clinic, second).json()["analysis"]).is_success
 
 
 def test_a_link_opens_nothing_else(clinic, analysis, stranger):

@@ -240,5 +240,6 @@ class Clinic(RuleBasedStateMachine):
 def test_any_order_of_submit_correct_resend_reject_settle_delete_and_deliver(store):
     store.redis.config_set("appendonly", "no")  # nothing is killed here, and waiting for the disk is slow
     run_state_machine_as_test(
-        lambda: Clinic(store), settings=settings(max_examples=25, stateful_step_count=40, phases=[Phase.generate])
+        lambda: Clinic(store),
+        settings=settings(max_examples=25, stateful_step_count=40, phases=[Phase.generate]),
     )

@@ -10,9 +10,10 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from mandiscan.reports.dicom.filing import analysis_named_in
 from tests.support.instances import as_bytes, check_valid, panoramic, parse
 from tests.support.outside import REPOSITORY, program
-from tests.support.pacs import accepts_associations, jaw_slices
+from tests.support.pacs import accepts_associations, jaw_slices, rejected_by
 from tests.support.service import PATIENCE_S, environment, free_port, is_ready, wait_for
 
 KEY = "the-first-admin-key"
@@ -99,3 +100,64 @@ def test_in_by_c_store_and_back_by_stow(site, tmp_path):
         destination = {"type": "stow", "url": f"{site.orthanc.base_url}/dicom-web"}
         site.mandiscan.put("/v1/destinations/orthanc", json=destination).raise_for_status()
         exchange(site, tmp_path, "cstore")
+
+
+def instances_of(site, patient_id):
+    query = {"Level": "Instance", "Query": {"PatientID": patient_id}}
+    found = site.orthanc.post("/tools/find", json=query).json()
+    return [parse(site.orthanc.get(f"/instances/{id}/file").content) for id in found]
+
+
+@pytest.mark.parametrize(("uids", "width_mm"), [("new", 2.1), ("kept", 2.2)])
+def test_a_wrong_patient_is_corrected_in_orthanc(site, tmp_path, uids, width_mm):
+    wrong_id, right_id = f"WRONG-{uids}", f"RIGHT-{uids}"
+    image = panoramic(width_mm, PatientID=wrong_id, PatientName="Wrong^Wilma")
+
+    def current(patient_id):
+        return site.mandiscan.get("/v1/analyses", params={"patient_id": patient_id}).json()["items"]
+
+    def standing_reports(patient_id):
+        """Orthanc files a rejection note, but does not act on it."""
+        found = instances_of(site, patient_id)
+        rejected = {uid for note in found if note.Modality == "KO" for _, uid in rejected_by(note)}
+        ours = (one for one in found if one.Modality in ("SR", "OT", "DOC"))
+        return [one for one in ours if one.SOPInstanceUID not in rejected]
+
+    with site.forwarding(site.lua):
+        patient = site.orthanc.post("/instances", content=as_bytes(image)).json()["ParentPatient"]
+        wait_for(lambda: len(standing_reports(wrong_id)) == 3)
+        (first,) = current(wrong_id)
+        change = {"Replace": {"PatientID": right_id, "PatientName": "Right^Rita"}, "Force": True}
+        if uids == "kept":
+            change["Keep"] = ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"]
+        site.orthanc.post(f"/patients/{patient}/modify", json=change).raise_for_status()
+        if uids == "kept":
+            site.orthanc.delete(f"/patients/{patient}").raise_for_status()
+
+        wait_for(
+            lambda: current(wrong_id) == [] and [one["status"] for one in current(right_id)] == ["succeeded"]
+        )
+        (right,) = current(right_id)
+        assert (right["conflicts"], right["result"]["diagnosis"]["refer"]) == ([], True)
+        assert (right["study"]["uid"] == image.StudyInstanceUID) == (uids == "kept")
+
+        # Orthanc has carried the first reports along. Only the new ones are left standing.
+        wait_for(lambda: [analysis_named_in(one) for one in standing_reports(right_id)] == [right["id"]] * 3)
+        wait_for(lambda: standing_reports(wrong_id) == [])
+        assert uids == "new" or instances_of(site, wrong_id) == []
+        for report in instances_of(site, right_id):
+            if analysis_named_in(report) != first["id"] and report.SOPClassUID != image.SOPClassUID:
+                check_valid(as_bytes(report), tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_name_and_id_in_an_undeclared_character_set_stay_one_patient(site, real_data):
+    image = parse((real_data / "field-cases/undeclared-windows-1251.dcm").read_bytes())
+    name, image.PatientID = image.get_item("PatientName").value, "ИБ-1234".encode("cp1251")
+    with site.forwarding(site.lua):
+        patient = site.orthanc.post("/instances", content=as_bytes(image)).json()["ParentPatient"]
+        filed = wait_for(
+            lambda: (found := site.orthanc.get(f"/patients/{patient}/instances").json())[3:] and found
+        )
+        files = [parse(site.orthanc.get(f"/instances/{one['ID']}/file").content) for one in filed]
+    assert [one.get_item("PatientName").value for one in files] == [name] * 4

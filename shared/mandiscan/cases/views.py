@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mandiscan.backend.store import Store
 from mandiscan.cases import patients, records
+from mandiscan.cases.changes import OF_IDENTITY
 from mandiscan.cases.records import CaseRecord, Record
 from mandiscan.cases.stages import stage_of
 from mandiscan.clinics.principals import Principal
@@ -23,6 +24,22 @@ def analysis_of(record: Record, case: CaseRecord) -> Analysis:
         stage=stage_of(record, case, follow_up),
         deliveries=[delivery for delivery in case.deliveries if delivery.analysis_id == record.id],
     )
+
+
+def for_link(analysis: Analysis) -> Analysis:
+    """Without the clinic's notes, and without what may tell of a patient that the case had before."""
+    review, is_first = analysis.review, not (analysis.rerun_of or analysis.supersedes)
+    is_same_patient = not any(change.option in OF_IDENTITY for change in analysis.changed)
+    shown = {
+        "follow_up": None,
+        "conflicts": [],
+        "review": review and review.model_copy(update={"note": None}),
+        "changed": [
+            change for change in analysis.changed if change.option != "reference" and is_same_patient
+        ],
+        "file_name": analysis.file_name if is_first else None,
+    }
+    return analysis.model_copy(update=shown)
 
 
 def follow_up_of(record: Record, case: CaseRecord) -> FollowUp | None:

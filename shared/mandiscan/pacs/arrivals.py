@@ -160,7 +160,11 @@ class Arrival:
                 # A digest will do for sorting, and may be kept when the rest has been erased.
                 series = f"{patients.digest(verdict.series_uid):x}"
                 self._role = replace(
-                    verdict, uid="", series_uid=series, study_uid="", places=frozenset(map(str, verdict.places))
+                    verdict,
+                    uid="",
+                    series_uid=series,
+                    study_uid="",
+                    places=frozenset(map(str, verdict.places)),
                 )
             known = self._known.get(self._labelled_by) if form == "slice" else None
             self.label = known or Label(

@@ -130,16 +130,14 @@ def list_analyses(
 async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analysis:
     """The analysis, with its `result` or `error` once it has ended."""
     analysis = await public(request, await until_ended(request, record, wait))
-    if request.query_params.get("token"):
-        analysis.follow_up = None  # notes are the clinic's own
-        analysis.review = analysis.review and analysis.review.model_copy(update={"note": None})
-    return analysis
+    return views.for_link(analysis) if request.query_params.get("token") else analysis
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))
 def delete_analysis(caller: Admin, record: Visible, store: StoreDep) -> None:
     """Erase the record and every file, also in mid-analysis. Only the audit trail keeps its id.
 
-    If it was current, the one before stands again. To erase a whole case, use `DELETE /v1/cases/{case_id}`.
+    If it was current, the one before stands again, unless the PACS had corrected its patient. To erase a
+    whole case, use `DELETE /v1/cases/{case_id}`.
     """
     retention.delete(store, record.id, caller.id, on_change)

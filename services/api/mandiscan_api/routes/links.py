@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from mandiscan.cases import views
 from mandiscan.clinics import links
 from mandiscan_api.access import Caller, StoreDep, Visible
 from mandiscan_api.problems import documented
@@ -13,7 +14,7 @@ from mandiscan_api.problems import documented
 router = APIRouter(prefix="/v1/analyses/{id}/links", tags=["Links"])
 
 HOUR_S = 3600
-Lifetime = Annotated[int, Query(ge=1, le=7 * 24 * HOUR_S, description="How long the link works.")]
+Lifetime = Annotated[int, Query(ge=1, le=links.LONGEST_LIFE_S, description="How long the link works.")]
 
 
 class Link(BaseModel):
@@ -40,3 +41,10 @@ def create_link(caller: Caller, record: Visible, store: StoreDep, expires_in_s: 
         report=f"{path}/report.pdf?token={token}",
         page=f"/#analysis={record.id}&token={token}",
     )
+
+
+@router.delete("", status_code=204, responses=documented(404))
+def end_links(caller: Caller, record: Visible, store: StoreDep) -> None:
+    """End every link to this analysis, and to the other revisions of its case."""
+    case = views.case_for(store, caller, record.case_id)
+    links.end_all(store, caller, [one.id for one in case.revisions] if case else [])

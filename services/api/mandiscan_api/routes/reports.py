@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from mandiscan.cases import report_files
 from mandiscan.cases.records import Record
-from mandiscan.cases.subjects import read_subject
+from mandiscan.cases.subjects import header_of, read_subject
 from mandiscan.reports.health_record import fhir
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Shown
@@ -40,9 +40,16 @@ def _media_type(name: str) -> str:
     return report_files.MEDIA_TYPES[name.partition(".")[2]]
 
 
+def _header_names_another(record: Record) -> bool:
+    header = header_of(record)
+    return not header.is_reassigned and header.patient.name != header.as_in_files().patient.name
+
+
 async def report_response(request: Request, record: Record, name: str) -> Response:
     if not re.fullmatch(report_files.NAME_PATTERN, name):
         raise report_files.no_such_report()
+    if request.query_params.get("token") and name.endswith(".dcm") and _header_names_another(record):
+        raise Problem(403, ErrorCode.FORBIDDEN, "This file repeats a DICOM header that has been corrected.")
     if not record.ended:
         raise Problem(
             409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Poll it with `wait`, then ask again."
