@@ -14,7 +14,6 @@ from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.clinics import audit, keys
 from mandiscan.clinics.principals import Principal
 
-
 LONGEST_LIFE_S = 7 * 86_400
 
 
