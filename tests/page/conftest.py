@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import DESKTOP, chromium
+from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.service import PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 500)
@@ -23,9 +23,16 @@ def complaints():
 
 
 @pytest.fixture
-def visitor(browser, clinic, complaints):
+def screen():
+    """Unless a test is marked `on_both_screens`."""
+    return DESKTOP
+
+
+@pytest.fixture
+def visitor(browser, clinic, complaints, screen):
     """A tab that has not signed in."""
-    with browser.new_context(base_url=clinic.url, viewport=DESKTOP, locale="en-GB") as context:
+    device = {"viewport": screen, "has_touch": screen == PHONE, "is_mobile": screen == PHONE}
+    with browser.new_context(base_url=clinic.url, locale="en-GB", **device) as context:
         context.set_default_timeout(PATIENCE_S * 500)
         context.on("console", lambda said: said.type in ("error", "warning") and complaints.append(said.text))
         context.on("weberror", lambda raised: complaints.append(raised.error.stack))

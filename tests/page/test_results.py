@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from mandiscan.backend.transactions import transact
 from mandiscan.cases import histories
 from mandiscan.phantoms.cbct import write_sample
-from tests.support.browser import TABLET, choose, open_analysis, shown_analysis, view_box
+from tests.support.browser import TABLET, choose, open_analysis, press, shown_analysis, view_box
 from tests.support.pictures import MM_PER_PX, bare_png, dicom_without_magnification
 from tests.support.service import panoramic_dicom
 
@@ -53,7 +53,7 @@ def test_a_real_panoramic_can_be_zoomed_panned_windowed_and_unmarked(page, clini
     stage.drag_to(stage, source_position={"x": 300, "y": 200}, target_position={"x": 400, "y": 200})
     assert view_box(page)[0] == pytest.approx(x - 100 * width / stage.bounding_box()["width"], abs=1)
 
-    page.get_by_role("button", name="Margins").click()
+    press(page, "Margins")
     expect(page.locator(".margin:visible")).to_have_count(0)
     spread = grey_levels(stage).std()
     assert spread > 10, "the radiograph is not drawn"
@@ -96,6 +96,7 @@ def test_a_refused_file_says_why_and_gives_no_verdict(page, clinic):
     expect(page.locator(".verdict")).to_have_count(0)
     page.get_by_role("link", name="Back to the studies").click()
     expect(page.get_by_role("row", name="letter.pdf")).to_contain_text("No result")
+    expect(page.get_by_role("row", name="letter.pdf")).to_contain_text(analysis["error"]["detail"][:20])
 
 
 def test_a_corrected_scale_gives_a_new_result_and_keeps_the_first(page, clinic):
@@ -128,15 +129,14 @@ def test_a_scale_is_saved_for_the_unit_only_if_it_fits(page, clinic, complaints)
 
     page.get_by_role("button", name="Enter the scale").click()
     enter(Magnification="125")
-    expect(page.get_by_role("alert")).to_contain_text("Check “magnification”")
+    expect(page.get_by_role("alert")).to_have_text("Check the magnification. It must be at most 2.")
     assert "422" in complaints.pop()
     enter(Detector_pixel_size="0,959", Magnification="1.25")
     expect(page.get_by_role("alert")).to_contain_text("check the decimal point")
     enter(Detector_pixel_size="0.4")
-    expect(page.get_by_text("The scale was not saved")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("The result has not changed")
     assert clinic.client().get("/v1/units").json()["items"] == []
 
-    page.get_by_role("button", name="Enter the scale").click()
     enter(Detector_pixel_size="0.15")
     expect(page.get_by_text("Scale known")).to_be_visible()
     page.get_by_role("link", name="Units").click()
@@ -164,6 +164,23 @@ def test_a_site_is_moved_by_dragging_or_by_keyboard(page, clinic):
     before, after = first["result"]["sides"], shown_analysis(page, clinic)["result"]["sides"]
     assert after["right"]["site"][0] < before["right"]["site"][0] - 30
     assert after["left"]["site"][0] > before["left"]["site"][0] + 30
+
+    press(page, "Site back to automatic, left side")
+    expect(page.locator(".note")).to_contain_text("left site set back to automatic")
+    assert shown_analysis(page, clinic)["result"]["sides"]["left"]["site"] == before["left"]["site"]
+
+
+def test_a_site_that_is_moved_by_keyboard_stays_on_the_screen(page, clinic):
+    open_analysis(page, clinic.analyse(panoramic_dicom()))
+    page.get_by_role("button", name="Close-up of the left side").click()
+
+    page.get_by_role("button", name="Move site").press("Enter")
+    for _ in range(5):
+        page.keyboard.press("Shift+ArrowLeft")
+
+    expect(page.get_by_role("button", name="Right site")).to_be_in_viewport(ratio=0.9)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Move site")).to_be_focused()
 
 
 def test_sites_can_be_placed_by_hand_after_a_failure(page, clinic):

@@ -1,11 +1,14 @@
 """Signing in, sending files, and finding studies."""
 
 import re
+from datetime import UTC, datetime
 
 import httpx
 from playwright.sync_api import expect
 
-from tests.support.browser import choose, open_analysis
+from mandiscan.clinics import keys
+from tests.support.browser import choose, on_both_screens, open_analysis, press, second_tab
+from tests.support.outcomes import add_case
 from tests.support.pictures import bare_png, dicom_without_magnification
 from tests.support.service import panoramic_dicom
 
@@ -42,7 +45,11 @@ def test_a_wrong_key_is_explained_and_a_reader_gets_no_controls(visitor, clinic,
     key.press("Enter")
 
     expect(visitor.locator(".stage")).to_be_visible()
-    expect(visitor.get_by_role("button", name=re.compile("Delete|scale|Move site|Edit"))).to_have_count(0)
+    expect(
+        visitor.get_by_role(
+            "button", name=re.compile("Delete|scale|Move site|Edit|Confirm|Mend|Caliper|follow-up")
+        )
+    ).to_have_count(0)
 
 
 def test_html_in_file_names_and_dicom_text_stays_text(page, clinic):
@@ -99,15 +106,71 @@ def test_studies_from_the_pacs_are_listed_and_found_by_patient_date_and_referral
     expect(patients(page)).to_have_text(["Müller, Eva"])
 
 
-def test_older_studies_are_a_click_away(page, clinic):
-    for _ in range(26):
-        clinic.submit(b"not an image")
+def test_older_studies_are_a_click_away_and_back_finds_the_place(page, clinic):
+    for number in range(26):
+        add_case(clinic, None, patient={"name": f"Number {number}"})
     page.reload()
 
     expect(patients(page)).to_have_count(25)
     page.get_by_role("button", name="Show older studies").click()
     expect(patients(page)).to_have_count(26)
     expect(page.get_by_role("button", name="Show older studies")).to_have_count(0)
+
+    page.get_by_role("link", name="Number 0").click()
+    expect(page.get_by_text("26 of 26")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("link", name="Number 0")).to_be_focused()
+    expect(page.get_by_role("link", name="Number 0")).to_be_in_viewport()
+
+
+@on_both_screens
+def test_a_row_shows_the_local_day_that_the_date_filter_means(page, clinic):
+    zone = {"timezoneId": "Pacific/Auckland"}
+    page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", zone)
+    add_case(clinic, day=None, created_at=datetime(2026, 3, 4, 20, tzinfo=UTC))
+
+    page.get_by_label("From", exact=True).fill("2026-03-05")
+
+    expect(page.locator("tbody tr")).to_contain_text("5 Mar 2026", use_inner_text=True)
+    page.get_by_label("From", exact=True).fill("2026-03-06")
+    expect(page.get_by_text("No study matches")).to_be_visible()
+
+
+def test_signing_out_ends_every_tab(page, clinic):
+    other = second_tab(page, clinic)
+    expect(other.get_by_role("heading", name="Studies")).to_be_visible()
+
+    page.get_by_role("button", name="Sign out").click()
+
+    expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert other.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_after_a_revoked_key_the_next_user_sees_no_search_of_the_last(page, clinic, complaints):
+    page.get_by_label("Search by patient").fill("Okafor")
+    expect(page.get_by_text("No study matches")).to_be_visible()
+    keys.revoke(clinic.store, clinic.client().get("/v1/me").json()["id"])
+    page.get_by_label("Search by patient").fill("Okafor G")
+
+    page.get_by_label("Your clinic's key").fill(clinic.key("staff"))
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_label("Search by patient")).to_be_empty()
+    assert "401" in complaints.pop()
+
+
+def test_details_that_are_folded_away_are_not_used_unasked(page, clinic):
+    page.get_by_text("Add patient details").click()
+    page.get_by_label("Name", exact=True).fill("Earlier, Patient")
+    page.get_by_text("Add patient details").click()
+
+    choose(page, **{"next.dcm": panoramic_dicom()})
+
+    expect(page.get_by_role("dialog")).to_contain_text("Earlier, Patient")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_label("Name", exact=True)).to_be_visible()
+    assert clinic.client().get("/v1/analyses").json()["items"] == []
 
 
 def test_a_shared_link_shows_one_result_with_no_key(page, clinic, complaints):
@@ -123,6 +186,10 @@ def test_a_shared_link_shows_one_result_with_no_key(page, clinic, complaints):
     assert other_tab.evaluate("sessionStorage.length + localStorage.length") == 0
     expect(other_tab.get_by_role("link")).to_have_count(0)
 
-    other_tab.goto(address[:-1])
+    page.keyboard.press("Escape")
+    press(page, "Share")
+    press(page, "Withdraw every link to this study")
+    expect(page.get_by_text("no longer work")).to_be_visible()
+    other_tab.reload()
     expect(other_tab.get_by_role("alert")).to_contain_text("Ask the clinic for a new one")
     assert "401" in complaints.pop()

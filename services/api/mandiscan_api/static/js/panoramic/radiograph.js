@@ -36,7 +36,7 @@ export async function radiograph(study, offered = { sites: true, length: true })
   const tools = [
     result && withKey("V", toggle("Margins", true, showMargins, { icon: "eye", look: "tool" })),
     reanalyse && [offered.length && lengthTool(study, editor), offered.sites && siteTool(study, editor)],
-    edit && !result && ["right", "left"].map(caliper),
+    edit && offered.caliper && ["right", "left"].map(caliper),
   ];
   const toolbar = h("div.toolbar", view.zoomTools, windowTools(element), h("div.tools.end", tools));
   element.append(h("section.viewer", toolbar, view.element, editor.bar));

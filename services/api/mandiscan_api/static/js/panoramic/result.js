@@ -13,7 +13,7 @@ import { editScale } from "./scale.js";
 import { sideCard } from "./side.js";
 
 // These have a place of their own: this card, the sides' cards and the clinical risk.
-const DRAWN = ["mcw", "mcw_right", "mcw_left", "ost"];
+const DRAWN = ["mcw", "mcw_right", "mcw_left", "mci_right", "mci_left", "ost"];
 
 async function pictures(study) {
   const { element, ...shown } = await radiograph(study);

@@ -70,6 +70,7 @@ export function sideCard(study, name, { url, range, editor, zoomTo }) {
         h("strong", `${byHand}. `),
         h("span.muted", software, own && " Its margins are the white dashes."),
       ),
+    side.graded_outline.length > 0 && h("small", "Erosion is graded inside the pink outline."),
     side.hac.total > 1 && histogram(side, range),
   );
 }

@@ -2,7 +2,7 @@
 
 import { card, problem } from "../controls.js";
 import { fill, h, svg } from "../dom.js";
-import { interval, joined, KINDS, mm, studyDate, studyDay } from "../format.js";
+import { interval, joined, KINDS, mm, studyDate, studyDay, studyTitle } from "../format.js";
 import { badge } from "../outcomes.js";
 import { NORMAL_ABOVE_MM, REFER_BELOW_MM } from "../panoramic/bands.js";
 import { closeUp } from "../panoramic/close-up.js";
@@ -32,12 +32,13 @@ function chart(cases) {
   const limit = (width) => svg("text.axis", { x: LEFT - 6, y: y(width) + 4 }, `${width} mm`);
   let room = Infinity; // labels are placed from the right, and left out where they would touch
   function mark({ one, x, mm: width, interval_mm: [from, to] }) {
+    const isLast = one === cases.at(-1);
     const labelled = room - x >= LABEL_WIDTH && (room = x);
     return [
       svg("path.interval", { d: `M${x - 4} ${y(from)}h8m-4 0V${y(to)}m-4 0h8` }),
       svg("circle", { cx: x, cy: y(width), r: 4.5, class: !isComparable(one) && "hollow" }),
       labelled && [
-        svg("text.value", { x, y: y(to) - 5 }, width.toFixed(2)),
+        svg("text.value", isLast ? { x: x + 21, y: y(width) + 4 } : { x, y: y(to) - 5 }, width.toFixed(2)),
         svg("text", { x, y: HEIGHT - 6 }, studyDay(one)),
       ],
     ];
@@ -108,6 +109,9 @@ export async function priorsCard({ api, analysis }) {
           h("strong", mm(prior.result.mcw.mm)),
           h("small", ` ${interval(prior.result.mcw.interval_mm)}`),
         ),
+      prior.patient.name &&
+        prior.patient.name !== analysis.patient.name &&
+        h("p", `Under the name ${studyTitle(prior)}.`),
       h("p", { class: prior.change.verdict === "thinner" ? "lead" : "muted" }, prior.change.statement),
       hasWidth(prior) && closeUps(api, prior),
     );

@@ -11,17 +11,16 @@ const OUR_FAULT = ["internal_error", "worker_lost"];
 const NEEDS_SCALE = ["implausible_scale", "scale_unknown"];
 // The jaw was found, so a site placed by hand may still give a width.
 const WRONG_SITE = ["cortex_not_found", "site_misplaced"];
-// A radiograph was read, so it can be shown and measured with the caliper.
-const READ = [
-  ...NEEDS_SCALE,
+// A person may see a cortex that the software did not.
+const FOR_THE_CALIPER = [
   ...WRONG_SITE,
   "border_not_visible",
   "edit_unusable",
-  "image_distorted",
   "image_too_small",
-  "image_turned",
   "not_panoramic",
 ];
+// A radiograph was read, so it can be shown.
+const READ = [...NEEDS_SCALE, ...FOR_THE_CALIPER, "image_distorted", "image_turned"];
 
 function reasonCard(study) {
   const { me, place, reanalyse } = study;
@@ -50,7 +49,11 @@ export function refusalParts(study) {
   const shown = images_kept && READ.includes(error.code) && about.modality !== "CT";
   // Some files are refused with these codes before any picture is read.
   const none = (problem) => (problem.status >= 404 && problem.status < 500 ? null : Promise.reject(problem));
-  const tools = { sites: WRONG_SITE.includes(error.code), length: NEEDS_SCALE.includes(error.code) };
+  const tools = {
+    sites: WRONG_SITE.includes(error.code),
+    length: NEEDS_SCALE.includes(error.code),
+    caliper: FOR_THE_CALIPER.includes(error.code),
+  };
   return {
     findings: reasonCard(study),
     pictures: shown && radiograph(study, tools).then(({ element }) => element, none),
