@@ -44,12 +44,9 @@ def test_a_wrong_key_is_explained_and_a_reader_gets_no_controls(visitor, clinic,
     key.fill(f" {clinic.key('read')} ")
     key.press("Enter")
 
-    expect(visitor.locator(".stage")).to_be_visible()
-    expect(
-        visitor.get_by_role(
-            "button", name=re.compile("Delete|scale|Move site|Edit|Confirm|Mend|Caliper|follow-up")
-        )
-    ).to_have_count(0)
+    expect(visitor.get_by_text("Not reviewed yet")).to_be_visible()
+    controls = re.compile("Delete|scale|Move site|Edit|Confirm|Mend|Caliper|follow-up")
+    expect(visitor.get_by_role("button", name=controls)).to_have_count(0)
 
 
 def test_html_in_file_names_and_dicom_text_stays_text(page, clinic):
@@ -108,7 +105,7 @@ def test_studies_from_the_pacs_are_listed_and_found_by_patient_date_and_referral
 
 def test_older_studies_are_a_click_away_and_back_finds_the_place(page, clinic):
     for number in range(26):
-        add_case(clinic, None, patient={"name": f"Number {number}"})
+        add_case(clinic, None, images_kept=False, patient={"name": f"Number {number}"})
     page.reload()
 
     expect(patients(page)).to_have_count(25)

@@ -2,12 +2,16 @@
 
 import csv
 import io
+from functools import partial
 
 from playwright.sync_api import expect
 
+from tests.support import outcomes
 from tests.support.browser import download, fits_the_screen, on_both_screens, press
-from tests.support.outcomes import OTHER_UNIT, add_case
+from tests.support.outcomes import OTHER_UNIT
 from tests.support.service import panoramic_dicom
+
+add_case = partial(outcomes.add_case, images_kept=False)
 
 
 def stage(page, name):
@@ -84,7 +88,7 @@ def test_overdue_referrals_stand_out_and_the_export_follows_the_filters(page, cl
 
 
 def test_earlier_cases_stand_beside_a_result_but_not_behind_a_link(page, clinic):
-    add_case(clinic, 3.9, day="2001-03-04", images_kept=False)
+    add_case(clinic, 3.9, day="2001-03-04")
     add_case(clinic, None, day="2002-03-04")
     now = clinic.analyse(panoramic_dicom(2.6), patient_id="P1")
     page.goto(f"/#analysis={now['id']}")
