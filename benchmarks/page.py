@@ -1,6 +1,6 @@
-"""How fast the clinic page shows a scan, and steps through its cross-sections, in Chromium.
+"""From a click or a key to the radiograph on the screen, in Chromium, as the stored cases grow.
 
-python -m benchmarks.page [SCAN]
+python -m benchmarks.page RADIOGRAPH [CASES...]
 """
 
 import statistics
@@ -9,63 +9,64 @@ from pathlib import Path
 
 import click
 
-from mandiscan.phantoms.cbct import write_sample
+from benchmarks.outcomes import store_cases
 from tests.support.browser import DESKTOP, chromium
 from tests.support.service import running_service
 
-ROUNDS = 5
-# Until the picture has been decoded and a frame has been drawn with it.
-CLICK_TO_PICTURE = """async (id) => {
-  const frame = () => new Promise(requestAnimationFrame);
-  const start = performance.now();
-  document.querySelector(`a[href$="${id}"]`).click();
-  const times = [];
-  for (const selector of [".stage image", ".section image"]) {
-    while (!document.querySelector(selector)) await frame();
-    await document.querySelector(selector).decode();
-    await frame();
-    times.push(performance.now() - start);
-  }
-  return times;
-}"""
-# One step in each frame that the browser draws, which is at most 60 a second.
-STEPS_A_SECOND = """async () => {
-  const slider = document.querySelector("input[aria-label=Section]");
-  const start = performance.now();
-  for (let column = 0; column <= slider.max; column++) {
-    slider.value = column;
-    slider.dispatchEvent(new Event("input"));
-    await new Promise(requestAnimationFrame);
-  }
-  return (1000 * slider.max) / (performance.now() - start);
+STUDIES = 7  # for each way of opening one
+READING_MS = 1000  # that a reviewer spends on a result, at the least
+
+# Resolves with the time from the next click or key to the frame after the radiograph has loaded.
+STOPWATCH = """() => {
+  window.elapsed = new Promise((resolve) => {
+    let start;
+    for (const name of ["pointerdown", "keydown"])
+      addEventListener(name, ({ timeStamp }) => (start = timeStamp), { capture: true, once: true });
+    const painted = () => requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+    document.addEventListener("load", ({ target }) => target.matches(".stage image") && painted(), true);
+  });
 }"""
 
 
-def opening_ms(page, id):
-    page.goto("/#")
-    page.wait_for_selector(f"a[href$='{id}']")
-    return page.evaluate(CLICK_TO_PICTURE, id)
+def timed(page, action):
+    page.wait_for_timeout(READING_MS)
+    page.evaluate(STOPWATCH)
+    action()
+    return page.evaluate("window.elapsed")
 
 
-@click.command()
-@click.argument("scan", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def main(scan):
-    """SCAN is one file. By default it is the sample."""
+def by_click(page, row):
+    page.goto("/#worklist")
+    return timed(page, page.locator(".stages ~ .listing tbody tr").nth(row).click)
+
+
+@click.command(help=__doc__)
+@click.argument("radiograph", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("sizes", nargs=-1, type=int)
+def main(radiograph, sizes):
     with (
         tempfile.TemporaryDirectory() as folder,
-        running_service(Path(folder)) as service,
+        running_service(Path(folder), WORKERS=1) as service,
         chromium() as browser,
     ):
-        if scan is None:
-            write_sample(scan := Path(folder, "sample.zip"))
-        clinic = service.new_clinic()
-        ids = [clinic.analyse(scan.read_bytes())["id"] for _ in range(ROUNDS)]
+        clinic, stored = service.new_clinic(), 0
         page = browser.new_page(base_url=clinic.url, viewport=DESKTOP)
         page.goto(f"/#key={clinic.key()}")
-        for title in ("first time", "again"):
-            axial, section = map(statistics.median, zip(*(opening_ms(page, id) for id in ids), strict=True))
-            click.echo(f"Click on a row, {title}: axial slice {axial:.0f} ms, section {section:.0f} ms")
-        click.echo(f"Sections a second: {page.evaluate(STEPS_A_SECOND):.0f}")
+        for size in sizes or (1000, 10_000):
+            store_cases(clinic, range(stored, stored := size))
+            for _ in range(3 * STUDIES + 1):
+                clinic.analyse(radiograph.read_bytes(), age=30)  # too young to be inconclusive
+            # Every second row, from the bottom up, since the page asks for the next one's picture early.
+            rows = range(2 * STUDIES, 0, -2)
+            times = {
+                "click, first opening": [by_click(page, row) for row in rows],
+                "click, opened before": [by_click(page, row) for row in rows],
+            }
+            by_click(page, 2 * STUDIES)
+            times["next by keyboard"] = [timed(page, lambda: page.keyboard.press("j")) for _ in rows]
+            print(f"{size:,} cases")
+            for way, ms in times.items():
+                print(f"  {way}: median {statistics.median(ms):.0f} ms, slowest {max(ms):.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ def main(data):
         ("cohorts",),
         ("calibration", "speed"),
         ("outcomes",),
+        ("page", png),
     ):
         print(f"\n## {module}\n", flush=True)
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

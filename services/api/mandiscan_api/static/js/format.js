@@ -33,6 +33,9 @@ export function personName(name) {
 export const studyTitle = ({ patient, file_name }) =>
   personName(patient.name ?? "") || patient.id || file_name || "Unnamed study";
 
+/** Who signed or recorded something. For a key with no name, the service gives the key's id. */
+export const signer = (name) => (/^[0-9a-f]{12}$/.test(name) ? "an unnamed user" : name);
+
 export const SEXES = { F: "Female", M: "Male", O: "Other" };
 export const KINDS = { panoramic: "Panoramic", cbct: "CBCT" };
 

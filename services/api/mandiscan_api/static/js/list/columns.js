@@ -9,6 +9,7 @@ import {
   mm,
   moment,
   patientLine,
+  signer,
   SOURCES,
   studyDay,
   studyTitle,
@@ -22,7 +23,7 @@ const warning = (text) => h("small.urgent", icon("alert"), text);
 function standing({ review, follow_up, result }) {
   const waits = !follow_up && review?.decision === "confirmed" && result?.diagnosis.refer;
   const words = joined(
-    review && `${review.decision === "confirmed" ? "Confirmed" : "Rejected"} by ${review.reviewer}`,
+    review && `${review.decision === "confirmed" ? "Confirmed" : "Rejected"} by ${signer(review.reviewer)}`,
     waits && "Not yet referred",
   );
   return [

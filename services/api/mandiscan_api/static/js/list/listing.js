@@ -22,7 +22,10 @@ export function listing({ api, signal, open, fail }, path, place, { empty, onAns
   const rowAttributes = (item) => ({
     class: stands(item) && item.result?.diagnosis.refer ? "opens referral" : "opens",
     onpointerdown: ({ pointerType }) => pointerType === "mouse" && prefetch(api, item),
-    onclick: () => open(item),
+    onclick({ target }) {
+      prefetch(api, item);
+      if (!target.matches("a")) open(item); // the link may be meant for a new tab
+    },
   });
   list.onkeydown = (event) => {
     if (!STEPS[event.key]) return;

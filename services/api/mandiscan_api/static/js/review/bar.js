@@ -1,13 +1,14 @@
 // The bar under a result, where it is signed and the next one is opened.
 
-import { button, field, toast } from "../controls.js";
+import { button, field, note, toast } from "../controls.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { capital, joined, mm, moment, studyTitle } from "../format.js";
+import { capital, joined, mm, moment, signer, studyTitle } from "../format.js";
 import { icon } from "../icons.js";
 import { badge } from "../outcomes.js";
 import { may } from "../roles.js";
 import { shortcutsButton, withKey } from "../shortcuts.js";
+import { cautionList } from "../study/cards.js";
 import { unlessReplaced } from "../study/changes.js";
 
 const DECISIONS = {
@@ -23,6 +24,9 @@ const DECISIONS = {
   },
 };
 
+const UNNAMED =
+  "Your key has no name, so the report cannot name you. Ask your administrator for one that has.";
+
 async function decide({ api, me, analysis, place, open, refresh }, decision) {
   const { action, look, effect } = DECISIONS[decision];
   const { id, result } = analysis;
@@ -36,17 +40,20 @@ async function decide({ api, me, analysis, place, open, refresh }, decision) {
         h("span.end", badge({ ...analysis, review: null })),
       ),
       result?.clinical_risk.dxa_advised && !result.diagnosis.refer && h("p", result.wordings.clinical_risk),
+      analysis.conflicts.length > 0 &&
+        note("refer", "alert", "This image is also filed under another patient."),
+      decision === "confirmed" && result?.warnings.length > 0 && cautionList(result.warnings),
       h("p.muted", result ? effect : "The case leaves the worklist. The patient has not been screened."),
       field(
         "Note (optional)",
         h("input", { name: "note", maxlength: 1000 }),
-        me.name && `Recorded under the name ${me.name}.`,
+        me.name ? `Recorded under the name ${me.name}.` : UNNAMED,
       ),
     ],
     action,
     look,
-    onSubmit: async ({ note }) =>
-      (review = await unlessReplaced(() => api.post(`analyses/${id}/reviews`, { decision, note }))),
+    onSubmit: async (entered) =>
+      (review = await unlessReplaced(() => api.post(`analyses/${id}/reviews`, { decision, ...entered }))),
   });
   if (!review) return;
   const done = `${capital(decision)}: ${studyTitle(analysis)}`;
@@ -63,14 +70,14 @@ async function decide({ api, me, analysis, place, open, refresh }, decision) {
 
 function state({ review }) {
   if (!review) return [icon("clock"), h("p", { tabindex: -1 }, h("strong", "Not reviewed yet"))];
-  const { decision, reviewer, reviewed_at, note } = review;
+  const { decision, reviewer, reviewed_at } = review;
   return [
     icon(decision === "confirmed" ? "check" : "cross"),
     h(
       "p",
       { tabindex: -1 },
-      h("strong", `${capital(decision)} by ${reviewer}`),
-      h("small", joined(moment(reviewed_at), note)),
+      h("strong", `${capital(decision)} by ${signer(reviewer)}`),
+      h("small", joined(moment(reviewed_at), review.note)),
     ),
   ];
 }

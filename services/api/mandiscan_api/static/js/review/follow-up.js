@@ -3,7 +3,7 @@
 import { button, card, decimal, facts, field, note, segments, toast } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { day, joined, moment, tScore } from "../format.js";
+import { day, joined, moment, signer, tScore } from "../format.js";
 import { followUpWords, stands } from "../outcomes.js";
 import { may } from "../roles.js";
 import { withKey } from "../shortcuts.js";
@@ -88,7 +88,7 @@ function recorded(followUp) {
       ["Date of the DXA", dxa_date && day(dxa_date)],
       ["Referred on", referred_on && day(referred_on)],
       ["Note", followUp.note],
-      ["Recorded", joined(recorded_by, moment(recorded_at))],
+      ["Recorded by", joined(signer(recorded_by), moment(recorded_at))],
     ]),
   ];
 }

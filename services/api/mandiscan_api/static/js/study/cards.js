@@ -44,19 +44,15 @@ export const identityNotes = (result) =>
     (warning) => OF_IDENTITY.includes(warning.code) && note("unsure", "alert", inPageWords(warning)),
   );
 
+export const cautionList = (warnings) =>
+  h(
+    "ul.cautions",
+    warnings.map((warning) => h("li", icon("info"), h("p", inPageWords(warning)))),
+  );
+
 export function cautionsCard(result) {
   const warnings = result.warnings.filter(({ code }) => !OF_IDENTITY.includes(code));
-  return (
-    warnings.length &&
-    card(
-      "Notes",
-      null,
-      h(
-        "ul.cautions",
-        warnings.map((warning) => h("li", icon("info"), h("p", inPageWords(warning)))),
-      ),
-    )
-  );
+  return warnings.length > 0 && card("Notes", null, cautionList(warnings));
 }
 
 // A blank field would let the DICOM header's value stand.

@@ -88,7 +88,7 @@ export function heading(subject) {
       ),
     h(
       "div.words",
-      h("h1", studyTitle(analysis)),
+      h("h1", { tabindex: -1 }, studyTitle(analysis)),
       h("p.muted", joined(patientLine(patient), KINDS[result?.kind], study.date && day(study.date))),
     ),
     h(

@@ -3,7 +3,7 @@
 import { describeCalibration, NO_SCALE } from "../calibration.js";
 import { card, note } from "../controls.js";
 import { h } from "../dom.js";
-import { capital, joined, mm, moment, SEXES, SOURCES } from "../format.js";
+import { capital, joined, mm, moment, SEXES, signer, SOURCES } from "../format.js";
 import { outcome } from "../outcomes.js";
 
 const DETAILS = {
@@ -110,7 +110,12 @@ export async function historyCard({ api, analysis }) {
     );
   }
   const reviewEntry = ({ decision, reviewer, reviewed_at, note: text }) =>
-    h("li", `${capital(decision)} by ${reviewer}`, text && h("q", text), h("small", moment(reviewed_at)));
+    h(
+      "li",
+      `${capital(decision)} by ${signer(reviewer)}`,
+      text && h("q", text),
+      h("small", moment(reviewed_at)),
+    );
   const entries = revisions.map((one) => [
     reviews.items.filter(({ analysis_id }) => analysis_id === one.id).map(reviewEntry),
     revisionEntry(one),

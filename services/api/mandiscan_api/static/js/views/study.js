@@ -106,6 +106,8 @@ export async function study(context, id) {
     ),
     bar,
   );
+  // So that a screen reader says whose study has opened.
+  document.querySelector("h1[tabindex]")?.focus({ preventScroll: true });
   // Nobody signs what they cannot see yet.
   await fillWhenReady(pictures, parts.pictures);
   prefetch(api, subject.place.next);
