@@ -96,7 +96,7 @@ def test_a_refused_file_says_why_and_gives_no_verdict(page, clinic):
     expect(page.locator(".verdict")).to_have_count(0)
     page.get_by_role("link", name="Back to the studies").click()
     expect(page.get_by_role("row", name="letter.pdf")).to_contain_text("No result")
-    expect(page.get_by_role("row", name="letter.pdf")).to_contain_text(analysis["error"]["detail"][:20])
+    expect(page.get_by_role("row", name="letter.pdf")).to_contain_text("The file is a PDF.")
 
 
 def test_a_corrected_scale_gives_a_new_result_and_keeps_the_first(page, clinic):

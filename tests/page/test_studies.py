@@ -55,7 +55,8 @@ def test_html_in_file_names_and_dicom_text_stays_text(page, clinic):
 
     choose(page, **{f"{MARKUP}.png": bare_png(), "b.dcm": dicom_without_magnification(**texts)})
 
-    expect(patients(page)).to_contain_text([f"{MARKUP}.png", "<b>bold"])
+    expect(patients(page)).to_contain_text(["<b>bold", "<b>bold"])
+    expect(page.get_by_role("link", name=f"{MARKUP}.png")).to_be_visible()
     expect(injected).to_have_count(0)
     for analysis in clinic.client().get("/v1/analyses").json()["items"]:
         open_analysis(page, analysis)

@@ -26,10 +26,9 @@ def made_up(clinic, mm=2.4, *, id="P1", day="2026-03-04", unit=UNIT, result=None
         id=records.new_id(),
         case_id="",
         clinic=clinic,
-        created_at=datetime.now(UTC),
         patient=patient,
         study=Study(date=day, unit=unit),
-        **{"sender": "pacs"} | outcome | fields,
+        **{"sender": "pacs", "created_at": datetime.now(UTC)} | outcome | fields,
     )
 
 

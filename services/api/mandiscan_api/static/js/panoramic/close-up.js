@@ -17,12 +17,12 @@ export function frame(points, mm_per_px) {
   return [(left + right - width) / 2, (top + bottom - width / ASPECT) / 2, width, width / ASPECT];
 }
 
+export const frameOf = (side, { mm_per_px }) =>
+  frame([...side.lower_margin, ...side.upper_margin, ...side.graded_outline], mm_per_px);
+
 /** The layers for a `.close-up`. `automatic` is the software's own side, if a reviewer has changed it. */
 export function closeUp(side, url, { size_px, scale }, automatic) {
-  const viewBox = frame(
-    [...side.lower_margin, ...side.upper_margin, ...side.graded_outline],
-    scale.mm_per_px,
-  ).join(" ");
+  const viewBox = frameOf(side, scale).join(" ");
   return [
     svg("svg.pixels", { viewBox }, picture(url, size_px)),
     svg("svg.marks", { viewBox }, automatic && automaticMargins(automatic), margins(side, { widths: true })),

@@ -5,12 +5,11 @@ import { h, svg } from "../dom.js";
 import { withKey } from "../shortcuts.js";
 import { picture, stage, windowTools } from "../stage.js";
 import { useCaliper } from "./caliper.js";
+import { frameOf } from "./close-up.js";
 import { editor as makeEditor } from "./editor.js";
 import { lengthTool } from "./known-length.js";
 import { margins, widthLabel } from "./margins.js";
 import { siteTool } from "./sites.js";
-
-const CLOSE_ZOOM = 5;
 
 /** `element` takes further cards, whose close-ups then follow its contrast and its margins switch. */
 export async function radiograph(study, offered = { sites: true, length: true }) {
@@ -42,7 +41,7 @@ export async function radiograph(study, offered = { sites: true, length: true })
   element.append(h("section.viewer", toolbar, view.element, editor.bar));
 
   function zoomTo(side) {
-    view.show(side.site, CLOSE_ZOOM);
+    view.frame(frameOf(side, result.scale));
     view.element.focus();
   }
   return { element, url, editor, zoomTo };
