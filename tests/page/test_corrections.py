@@ -3,8 +3,9 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import on_both_screens, open_analysis, press, second_tab, shown_analysis
+from tests.support.instances import as_bytes, panoramic
 from tests.support.pictures import dicom_without_magnification
-from tests.support.service import panoramic_dicom
+from tests.support.service import panoramic_dicom, wait_for
 
 
 def edit_patient(page, label, value):
@@ -91,3 +92,25 @@ def test_a_refusals_patient_can_be_corrected_and_faults_are_named_in_plain_words
 
     expect(page.get_by_role("heading", name="Right, Rita")).to_be_visible()
     assert [one["patient"]["name"] for one in listed(clinic)] == ["Right^Rita"]
+
+
+def test_one_image_under_two_patients_is_marked_until_it_is_settled(page, clinic):
+    for name in ("Wrong", "Right"):
+        image = as_bytes(panoramic(2.6, PatientName=f"{name}^Rita", PatientID=name))
+        clinic.client().post(
+            "/dicomweb/studies", content=image, headers={"Content-Type": "application/dicom"}
+        )
+    wait_for(lambda: [bool(one["conflicts"] and one["result"]) for one in listed(clinic)] == [True, True])
+    page.reload()
+    expect(page.get_by_text("Also under another patient")).to_have_count(2)
+
+    page.get_by_role("link", name="Wrong, Rita").click()
+    press(page, "Settle whose it is")
+    page.get_by_label("Right, Rita").check()
+    press(page, "Settle")
+
+    expect(page.get_by_role("heading", name="Not in force")).to_be_visible()
+    expect(page.get_by_role("button", name="Confirm")).to_have_count(0)
+    page.get_by_role("link", name="All studies").click()
+    expect(page.locator("tbody a")).to_have_text(["Right, Rita"])
+    expect(page.get_by_text("Also under another patient")).to_have_count(0)

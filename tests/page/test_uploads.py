@@ -149,7 +149,7 @@ def test_a_dropped_file_takes_the_patient_details_and_the_next_does_not(page, cl
 
     patient = shown_analysis(page, clinic)["patient"]
     assert (patient["id"], patient["name"], patient["age"]) == ("A-17", "Okafor^Grace", 70)
-    page.get_by_role("link", name="To the studies").click()
+    page.get_by_role("link", name="All studies").click()
     expect(page.get_by_label("Patient ID")).to_have_value("")
 
 

@@ -8,7 +8,7 @@ import { may } from "../roles.js";
 
 const whose = (analysis) => joined(studyTitle(analysis), patientLine(analysis.patient));
 
-async function settle({ api, analysis, refresh }, others) {
+async function settle({ api, analysis, redraw }, others) {
   const option = (value, name, effect) => choice({ name: "patient", value, required: true }, name, effect);
   const settled = await ask({
     title: "Whose image is this?",
@@ -23,7 +23,7 @@ async function settle({ api, analysis, refresh }, others) {
   });
   if (!settled) return;
   toast("Settled");
-  await refresh();
+  await redraw();
 }
 
 export async function conflictNote(study) {

@@ -84,7 +84,11 @@ export function heading(subject) {
     me &&
       withKey(
         "B",
-        h("a.button.square", { href: place.href, "aria-label": place.href === "#" ? "All studies" : `To the ${place.title}` }, icon("back")),
+        h(
+          "a.button.square",
+          { href: place.href, "aria-label": place.href === "#" ? "All studies" : `To the ${place.title}` },
+          icon("back"),
+        ),
       ),
     h(
       "div.words",

@@ -55,6 +55,7 @@ export async function study(context, id) {
     reanalyse: images_kept && again,
     edit: may(me, "review") && isOpen && images_kept && changer(api, analysis, "edits"),
     refresh,
+    redraw: () => study(context, id),
   };
 
   // What a review or a follow-up changes. It is drawn again without the pictures.
