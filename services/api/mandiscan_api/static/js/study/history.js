@@ -3,7 +3,7 @@
 import { describeCalibration, NO_SCALE } from "../calibration.js";
 import { card, note } from "../controls.js";
 import { h } from "../dom.js";
-import { capital, joined, mm, moment, SEXES, signer, SOURCES } from "../format.js";
+import { capital, count, joined, mm, moment, SEXES, signer, SOURCES } from "../format.js";
 import { outcome } from "../outcomes.js";
 
 const DETAILS = {
@@ -41,7 +41,7 @@ const OTHERS = {
   dropped_side: (after, before) => (after ? `${after} side left out` : `${before} side used again`),
   erosion_grade: (after) => (after ? `erosion graded ${after}` : "erosion set back to automatic"),
   dismissed_regions: (after) =>
-    after?.length ? `regions dismissed: ${after.join(", ")}` : "every region restored",
+    after?.length ? `${count(after.length, "region")} dismissed` : "every region restored",
 };
 
 function describe({ option, before, after }, options) {

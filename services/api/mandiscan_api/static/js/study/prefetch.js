@@ -1,6 +1,6 @@
 // Asks for a study's pictures before it is opened.
 
-const PICTURES = { panoramic: ["preview.jpg"], cbct: ["slices.jpg"] };
+const PICTURES = { panoramic: ["preview.jpg"], cbct: ["slices.jpg", "panorama.jpg", "sections.jpg"] };
 
 export function prefetch(api, analysis) {
   if (!analysis?.images_kept) return;

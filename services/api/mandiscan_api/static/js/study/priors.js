@@ -16,7 +16,7 @@ const isComparable = ({ change }) => change?.verdict !== "not_comparable";
 /** `cases` are oldest first. Those that cannot be compared with the last are hollow, and not joined. */
 function chart(cases) {
   const ends = cases.flatMap(({ result }) => result.mcw.interval_mm);
-  const [low, high] = [Math.min(2, ...ends) - 0.3, Math.max(4.5, ...ends) + 0.3];
+  const [low, high] = [Math.min(2, ...ends) - 0.3, 1.1 * Math.max(4.5, ...ends)];
   const y = (width) => ((high - width) / (high - low)) * (HEIGHT - BELOW);
   const times = cases.map((one) => studyDate(one).getTime());
   const span = times.at(-1) - times[0];
