@@ -16,14 +16,21 @@ from tests.support.service import running_service
 STUDIES = 7  # for each way of opening one
 READING_MS = 1000  # that a reviewer spends on a result, at the least
 
-# Resolves with the time from the next click or key to the frame after the radiograph has loaded.
+# Resolves with the time from the next click or key to the frame after the radiograph has been decoded.
 STOPWATCH = """() => {
-  window.elapsed = new Promise((resolve) => {
+  window.elapsed = new Promise((resolve, reject) => {
     let start;
     for (const name of ["pointerdown", "keydown"])
       addEventListener(name, ({ timeStamp }) => (start = timeStamp), { capture: true, once: true });
-    const painted = () => requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
-    document.addEventListener("load", ({ target }) => target.matches(".stage image") && painted(), true);
+    const before = document.querySelector(".stage image");
+    new MutationObserver(async (_, observer) => {
+      const image = document.querySelector(".stage image");
+      if (!image || image === before) return;
+      observer.disconnect();
+      await image.decode();
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+    }).observe(document.body, { childList: true, subtree: true });
+    setTimeout(() => reject(new Error("No radiograph was shown.")), 30000);
   });
 }"""
 

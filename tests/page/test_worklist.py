@@ -104,15 +104,19 @@ def test_earlier_cases_stand_beside_a_result_but_not_behind_a_link(page, clinic)
     expect(page.locator(".follow-up")).to_have_count(0)
 
 
-def test_a_table_of_t_scores_is_shown_before_it_is_recorded(page, clinic):
+def test_a_table_of_t_scores_is_shown_before_it_is_recorded(page, clinic, complaints):
     case = add_case(clinic)
-    table = b"MRN;T-score\nP1;-2,9\n<b>nobody;-1\n"
+    table = b"MRN;T-score;DXA date\nP1;-2,9;03/04/2026\n<b>nobody;-1;\n"
     page.get_by_role("link", name="Figures").click()
 
     press(page, "Import T-scores")
     page.get_by_label("Table", exact=True).set_input_files(
         {"name": "dxa.csv", "mimeType": "text/csv", "buffer": table}
     )
+    press(page, "Check the table")
+    expect(page.get_by_role("alert")).to_contain_text("DXA date is '03/04/2026'. Choose above whether")
+    assert "422" in complaints.pop()
+    page.get_by_label("A date such as").select_option("dmy")
     press(page, "Check the table")
 
     expect(page.get_by_role("dialog", name="Record these")).to_contain_text("row 3 (<b>nobody)")

@@ -32,15 +32,26 @@ const WHOLE = {
   unauthorized: "Your key or session is no longer accepted. Sign out, and sign in again.",
 };
 // Advice on what a program should send. On the page, a button does that.
-const FOR_PROGRAMS = /`|\b(mm_per_px|pixel_spacing_mm|known_length|date_order|(site|roi)_(right|left))\b/;
+const FOR_PROGRAMS = /`|\b(mm_per_px|pixel_spacing_mm|known_length|(site|roi)_(right|left))\b/;
 
 // Where a value was sent, and the types of destination, come before the name of its field.
 const UNNAMED = ["body", "query", "request", "cstore", "stow", "hl7", "fhir", "webhook"];
 
+// In the faults of a table of T-scores. A table may have these words as its headings, too.
+const OF_A_TABLE = [
+  [/Give date_order: dmy, or mdy/g, "Choose above whether the day or the month comes first"],
+  [/`?\bpatient_id\b`?/g, "Patient ID"],
+  [/\bt_score\b/g, "T-score"],
+  [/\bdxa_date\b/g, "DXA date"],
+  [/\bbirth_date\b/g, "Date of birth"],
+];
+
+const reworded = (text, changes) => changes.reduce((said, change) => said.replace(...change), text);
+
 function fault(text) {
   const [, path = "", message] = text.match(/^(?:([\w.]+): )?(.*)/s);
   const name = path.split(".").find((part) => !UNNAMED.includes(part));
-  const words = FAULTS.reduce((said, [pattern, plain]) => said.replace(pattern, plain), message);
+  const words = reworded(message, FAULTS);
   return `${name ? `Check ${FIELDS[name] ?? `the ${name.replaceAll("_", " ")}`}. ` : ""}${words}.`;
 }
 
@@ -48,6 +59,7 @@ function fault(text) {
 export function inPageWords({ code, detail }) {
   if (WHOLE[code]) return WHOLE[code];
   if (code === "not_found") return `${detail} It may have been deleted, or belong to another clinic.`;
+  if (code === "cohort_invalid") return reworded(detail, OF_A_TABLE);
   const invalid = code === "invalid_request" || code === "invalid_options";
   const faults = invalid && detail.replace(/\.$/, "").split(/; (?=[\w.]+: )/);
   const sentences = (faults ? faults.map(fault).join(" ") : detail).split(/(?<=\.) /);
