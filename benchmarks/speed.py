@@ -20,6 +20,7 @@ def main(data):
         ("cohorts",),
         ("calibration", "speed"),
         ("outcomes",),
+        ("audit",),
         ("page", png),
     ):
         print(f"\n## {module}\n", flush=True)
