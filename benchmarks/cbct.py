@@ -119,7 +119,7 @@ def masks(data):
 def lesions(scans, model_for, count):
     rows, false, cleared = defaultdict(Counter), Counter(), Counter()
     for scan in scans:
-        rng = np.random.default_rng(2027)
+        rng = np.random.default_rng(2028)  # the constants were tuned on other seeds
         for kind, size_mm in [(kind, size) for kind, sizes in SIZES_MM.items() for size in sizes] * count:
             if not (inserted := insert(scan, scan.volume, kind, size_mm, rng)):
                 continue

@@ -20,6 +20,7 @@ GONE = 0.35  # the density under which no plate is left
 BREACH_MM2 = 10  # more than a foramen
 CRATER_MM = 3  # of the crest, along the arch
 FRAGMENT_MM3 = 6
+BALL_WITHOUT_ENDS = 0.79  # of its diameter, once 3% of its volume is cut from each end
 # From anatomy.
 BOTH_SIDES_MM = 22  # a region that reaches the premolars on both sides is reported once for each
 PLACES = {10: "incisor", 17: "canine", 32: "premolar", 56: "molar", 999: "retromolar"}  # up to mm of arch
@@ -95,7 +96,7 @@ def _describe(body: Body, extent: Candidate, score: float) -> Region:
         arch_mm=round(arch_mm, 1),
         # On the arch: the mean of points on a curve may lie outside the bone.
         centre_mm=arch.at(heights.mean(), middle, CELL_OFFSETS_MM[cells].mean()).round(1).tolist(),
-        length_mm=round(np.ptp(along_mm) + 0.5, 1),
+        length_mm=round(_length_mm(along_mm), 1),
         height_mm=np.ptp(heights[body.flat.in_slices[heights]]) + 1,
         width_mm=extent.cells.sum(axis=-1).max(),
         cortical_breach=(breach := is_lytic and _open_mm2(body, extent) >= BREACH_MM2),
@@ -103,6 +104,12 @@ def _describe(body: Body, extent: Candidate, score: float) -> Region:
         sequestrum=is_lytic and (body.fragment[extent.lines] > 0.5).sum() >= FRAGMENT_MM3,
         score=round(score, 3),
     )
+
+
+def _length_mm(along_mm: Array) -> float:
+    """Without thin tails, which run on into the marrow or the canal."""
+    trimmed_mm = np.ptp(np.percentile(along_mm, (3, 97))) / BALL_WITHOUT_ENDS
+    return float(min(np.ptp(along_mm) + 0.5, trimmed_mm + 0.3))
 
 
 def _open_mm2(body: Body, extent: Candidate) -> int:

@@ -16,6 +16,7 @@ FARTHEST_MM, HIGHEST_MM, LARGEST_MM = 45, 20, 12
 SUREST = 0.99
 DARKEST_SHARE = 0.25  # of a lytic candidate's cells: a healing socket has trabeculae even there
 SOCKET_DENSITY, SOCKET_MM = (0, 0.2), 10
+MOLARS_MM = 32  # along the arch: the sockets in front of this are too narrow to be candidates
 NEIGHBOURS_MM = 2
 
 
@@ -35,15 +36,18 @@ def context_features(body: Body, candidates: list[Candidate]) -> dict[str, Array
         features[f"{kind}_mm"] = np.minimum(likelihood.sum(axis=-1), LARGEST_MM / 2)
         features[f"{kind}_size_mm"], features[f"{kind}_certainty"] = size_mm, certainty
     features["socket_density"] = np.zeros(shape)
-    for each in (each for each in candidates if _could_be_socket(each)):
+    for each in (each for each in candidates if _could_be_socket(body, each)):
         darkest = np.quantile(body.density[each.cells], DARKEST_SHARE)
         features["socket_density"][each.lines] = np.clip(darkest, *SOCKET_DENSITY)
     return features
 
 
-def _could_be_socket(candidate: Candidate) -> bool:
-    """A larger or surer defect counts whatever fills it: a CBCT's grey values drift."""
-    return candidate.type == "lytic" and candidate.diameter_mm < SOCKET_MM and candidate.certainty < SURE
+def _could_be_socket(body: Body, candidate: Candidate) -> bool:
+    """Any other defect counts whatever fills it: a CBCT's grey values drift."""
+    if candidate.type != "lytic" or candidate.diameter_mm >= SOCKET_MM or candidate.certainty >= SURE:
+        return False
+    heights, places = np.nonzero(candidate.lines)
+    return bool(abs(ARCH_MM[places].mean()) > MOLARS_MM and (heights >= body.crest_mm[places] - 3).any())
 
 
 def _over_other_side(body: Body) -> Array:
