@@ -94,7 +94,7 @@ def loss(cells: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--steps", default=4000)
+@click.option("--steps", default=7200)
 @click.option("--output", default=WEIGHTS / "lesions.onnx", type=Path)
 def main(data: Path, steps: int, output: Path) -> None:
     """DATA is the folder that holds cbct/."""
