@@ -1,5 +1,6 @@
 """Whatever is done to a clinic's cases, in any order: one revision of each stands, and no link dangles."""
 
+from collections import Counter
 from functools import cache
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -21,9 +23,11 @@ from mandiscan.cases import (
     indexing,
     records,
     retention,
+    reviews,
     search,
     summaries,
     views,
+    worklist,
 )
 from mandiscan.cases.search import Search
 from mandiscan.cases.submission import submit
@@ -35,6 +39,7 @@ from mandiscan.pacs.hooks import on_change
 from mandiscan.reports.dicom.filing import instance_uid
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
+from mandiscan.schemas.review import ReviewRequest
 from mandiscan.schemas.withdrawal import Settlement
 from tests.support.intake import Pacs, film, rejection_note
 
@@ -60,9 +65,14 @@ class Clinic(RuleBasedStateMachine):
         self.sent, self.corrected = {}, {}  # of each case: the image that it has, and those that it had
         self.user = Principal(kind="person", id="someone", clinic=self.name, role="admin")
         self.lane = f"{self.name}/archive"
-        DESTINATIONS.set(store, self.name, {"archive": ARCHIVE})
+        self.decisions = {}  # by analysis, the last
         self.filed = {}  # by the UID of each report that the archive has
         self.cases = {}  # of each, the ids that were accepted and not deleted
+
+    @initialize(only_confirmed=st.sampled_from([False, False, True]))
+    def connect(self, only_confirmed):
+        self.archive = ARCHIVE.model_copy(update={"only_confirmed": only_confirmed})
+        DESTINATIONS.set(self.store, self.name, {"archive": self.archive})
 
     def everything(self):
         return records.read_many(self.store, sorted(set().union(*self.cases.values()), reverse=True))
@@ -156,6 +166,24 @@ class Clinic(RuleBasedStateMachine):
             assert self.current_of(queued) == queued.id
 
     @precondition(lambda self: self.cases)
+    @rule(number=PICKS, decision=st.sampled_from(["confirmed", "confirmed", "rejected"]))
+    def review(self, number, decision):
+        record = self.pick(number, [one for one in self.everything() if one.ended] or None)
+
+        def body(tx):
+            found = histories.load_revision(tx, record.id)
+            reviews.review(tx, *found, self.user, ReviewRequest(decision=decision), on_change)
+
+        try:
+            transact(self.store, body)
+        except Refusal:
+            all_ended = all(one.ended for one in self.everything() if one.case_id == record.case_id)
+            assert not (record.stands and all_ended)
+        else:
+            assert record.stands
+            self.decisions[record.id] = decision
+
+    @precondition(lambda self: self.cases)
     @rule(number=PICKS, whole_case=st.sampled_from([False, False, True]))
     def delete(self, number, whole_case):
         record = self.pick(number)
@@ -173,6 +201,8 @@ class Clinic(RuleBasedStateMachine):
         record, sent = records.read(self.store, id), [] if error else ["sr.dcm"]
         assert not record.superseded_by
         assert not record.withdrawal
+        assert not record.rejected
+        assert self.archive.takes(record)
         assert instance_uid(id, "sr", record.edition) not in self.rejected_reports()
         if deliveries.note_attempt(self.store, id, name, sent, error, sent, record.edition) is None:
             self.filed[instance_uid(id, "sr", record.edition)] = record
@@ -223,6 +253,17 @@ class Clinic(RuleBasedStateMachine):
             if record.id in self.cases.get(record.case_id, ()) and uid not in rejected:
                 assert current[record.case_id].stands
                 assert current[record.case_id].patient.id == record.patient.id
+                assert not current[record.case_id].rejected
+                assert self.archive.takes(current[record.case_id]) or not current[record.case_id].ended
+
+    @invariant()
+    def a_review_signs_its_own_revision_and_the_worklist_has_each_case_once(self):
+        everything = self.everything()
+        assert all((one.review and one.review.decision) == self.decisions.get(one.id) for one in everything)
+        listed = worklist.read(self.store, self.name, worklist.WorklistQuery())
+        assert [one.id for one in listed.items] == [one.id for one in everything if one.stands and one.ended]
+        assert +Counter(dict(listed.counts)) == Counter(one.stage for one in listed.items)
+        assert all((one.stage in ("referred", "done")) == (one.id in self.decisions) for one in listed.items)
 
     def teardown(self):
         """The indexes that were kept up step by step are those that a rebuild makes."""
@@ -237,7 +278,7 @@ class Clinic(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_any_order_of_submit_correct_resend_reject_settle_delete_and_deliver(store):
+def test_any_order_of_submit_correct_review_resend_reject_settle_delete_and_deliver(store):
     store.redis.config_set("appendonly", "no")  # nothing is killed here, and waiting for the disk is slow
     run_state_machine_as_test(
         lambda: Clinic(store),

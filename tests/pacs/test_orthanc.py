@@ -150,6 +150,32 @@ def test_a_wrong_patient_is_corrected_in_orthanc(site, tmp_path, uids, width_mm)
                 check_valid(as_bytes(report), tmp_path)
 
 
+def test_a_signed_report_follows_the_first_and_a_rejection_takes_both_back(site, tmp_path):
+    def filed(modality, count):
+        def found():
+            return [one for one in instances_of(site, "SIGNED") if one.Modality == modality]
+
+        wait_for(lambda: len(found()) == count)
+        return sorted(found(), key=lambda one: one.InstanceNumber)
+
+    with site.forwarding(site.lua):
+        site.orthanc.post("/instances", content=as_bytes(panoramic(2.3, PatientID="SIGNED")))
+        reviews = f"/v1/analyses/{analysis_named_in(filed('SR', 1)[0])}/reviews"
+        site.mandiscan.post(reviews, json={"decision": "confirmed"}).raise_for_status()
+        unsigned, signed = filed("SR", 2)
+        assert (unsigned.VerificationFlag, signed.VerificationFlag) == ("UNVERIFIED", "VERIFIED")
+        assert unsigned.SOPInstanceUID in str(signed.PredecessorDocumentsSequence)
+        assert "Confirmed by" in check_valid(as_bytes(signed), tmp_path)
+
+        site.mandiscan.post(reviews, json={"decision": "rejected"}).raise_for_status()
+
+        def rejected():
+            notes = (one for one in instances_of(site, "SIGNED") if one.Modality == "KO")
+            return {uid for note in notes for _, uid in rejected_by(note)}
+
+        wait_for(lambda: rejected() >= {unsigned.SOPInstanceUID, signed.SOPInstanceUID})
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_name_and_id_in_an_undeclared_character_set_stay_one_patient(site, real_data):
     image = parse((real_data / "field-cases/undeclared-windows-1251.dcm").read_bytes())
