@@ -16,6 +16,7 @@ def main(data):
         ("reading",),
         ("service", "--image", png, "latency", "backlog", "stream", "parts"),
         ("ingest",),
+        ("screening",),
         ("reports",),
         ("cohorts",),
         ("calibration", "speed"),

@@ -3,12 +3,12 @@
 import copy
 import hashlib
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from isal import isal_zlib
 from pydicom import Dataset
 from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.uid import DeflatedExplicitVRLittleEndian
@@ -66,7 +66,7 @@ class Arrival:
         self._head: io.BytesIO | None = io.BytesIO()  # None once the header has been read
         self._look_at = _USUAL_HEADER_BYTES
         self._header_hash = ""
-        # A CRC takes a third of SHA-256's time, and only has to tell two sendings of one instance apart.
+        # A CRC is far quicker than SHA-256, and only has to tell two sendings of one instance apart.
         self._pixel_crc = 0
         self._pixels = (0, 0)
 
@@ -177,7 +177,7 @@ class Arrival:
         at = self.size - len(data)
         start, end = self._pixels
         pixels = memoryview(data)[max(start - at, 0) : max(end - at, 0) if end else None]
-        self._pixel_crc = zlib.crc32(pixels, self._pixel_crc)
+        self._pixel_crc = isal_zlib.crc32(pixels, self._pixel_crc)
 
 
 def _parse(head: bytes) -> Instance:
