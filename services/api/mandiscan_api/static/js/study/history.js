@@ -25,13 +25,12 @@ const OTHERS = {
   patient_id: () => "patient ID changed",
   patient_issuer: () => "issuer of the patient ID changed",
   patient_name: () => "name changed",
-  issuer: () => "issuer of the patient ID changed",
-  name: () => "name changed",
+  accession_number: () => "accession number changed",
   birth_date: () => "date of birth changed",
   study_uid: () => "moved to another study in the PACS",
   file_count: (after, before) => `${after} files instead of ${before}`,
   pixels: () => "the image changed",
-  saved_scale: () => "with the scale saved for the unit",
+  saved_scale: (after) => `${after ? "with" : "without"} the scale saved for the unit`,
   release: (after) => `measured by Mandiscan ${after}`,
   reference: () => "reference changed",
   kind: () => "kind of study changed",
@@ -53,26 +52,23 @@ function describe({ option, before, after }, options) {
   if (OF_A_SIDE[what]) return `${side} ${OF_A_SIDE[what][after ? 0 : 1]}`;
   if (OTHERS[option]) return OTHERS[option](after, before);
   const name = DETAILS[option] ?? option.replaceAll("_", " ");
-  const [from, to] = [before, after].map((value) => `${VALUES[value] ?? value}`.toLowerCase());
+  const [from, to] = [before, after].map((value) => VALUES[value]?.toLowerCase() ?? value);
   return after === null
     ? `${name} removed`
     : `${name} ${before === null ? "set" : `changed from ${from}`} to ${to}`;
 }
 
-function changes({ changed, options, result }) {
-  const unchanged = result?.scale.unit
-    ? `with the scale saved for ${result.scale.unit.name}`
-    : "nothing else changed";
+/** Empty if nothing changed, and behind a link if the patient did. */
+function changes({ changed, options }) {
   const said = changed.map((change) => describe(change, options)).filter(Boolean);
-  return [...new Set(said)].join("; ") || unchanged;
+  return [...new Set(said)].join("; ");
 }
 
 export function historyNotes({ me, analysis }) {
   const { current, rerun_of, supersedes, superseded_by, held, withdrawal } = analysis;
   const link = (id, label) => me && id && h("a", { href: `#analysis=${id}` }, label);
-  const earlier = rerun_of
-    ? `Analysed again: ${changes(analysis)}.`
-    : `The PACS sent this study again${analysis.changed.length ? `: ${changes(analysis)}` : ""}.`;
+  const how = rerun_of ? "Analysed again" : "The PACS sent this study again";
+  const earlier = `${[how, changes(analysis)].filter(Boolean).join(": ")}.`;
   const fate =
     superseded_by && !held ? "A newer result replaces this one." : "This correction was not taken up.";
   const unused = `${withdrawal?.detail ?? fate} Do not act on it.`;
@@ -92,7 +88,7 @@ export async function historyCard({ api, analysis }) {
   if (revisions.length + reviews.items.length < 2) return null;
 
   function revisionEntry(one) {
-    const what = one.rerun_of || one.changed.length ? capital(changes(one)) : SOURCES[one.source];
+    const what = capital(changes(one) || SOURCES[one.source]);
     const isShown = one.id === analysis.id;
     const standing = one.current
       ? "stands"
