@@ -19,7 +19,7 @@ FIELD_MM = (20, 800)  # a slice's side: less holds no jaw, and no scanner's bore
 # Tuned on the nine public scans, turned over, cropped and rescaled.
 GOOD_FIT_MM = 3.3  # no scan that was upside down fitted a usual jaw this well
 BETTER_FIT = 0.75  # stated positions give way if turning over leaves this share of the misfit
-WORST_FIT_MM, WORST_DOUBTFUL_FIT_MM = 13, 6.5  # 1.2 times a usual size misfits by 7 mm, and 1.4 times by 11
+WORST_FIT_MM, WORST_DOUBTFUL_FIT_MM = 13, 9  # 1.2 times a usual size misfits by 7 mm, and 1.4 times by 11
 # The best row of a real body has a roughness of 0.03 to 0.08. Teeth and the maxilla have 0.18 or more.
 ROUGHEST = 0.12
 MOST_TEETH = 0.18  # of the coarse mask: whole jaws have 0.1 at most
