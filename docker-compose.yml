@@ -1,7 +1,7 @@
 # docker compose up -d --wait
 # docker compose exec api mandiscan keys create
 #
-# Any other MANDISCAN_* or AWS_* setting goes in a file named .env beside this one: see docs/operations.md.
+# Any other MANDISCAN_* or AWS_* setting goes in a .env file beside this one: see docs/reference/settings.md.
 name: mandiscan
 
 x-mandiscan: &mandiscan
@@ -13,7 +13,7 @@ x-mandiscan: &mandiscan
       required: false
   environment: &environment
     MANDISCAN_API_KEY: ${MANDISCAN_API_KEY:-}
-    # Sign-in with OpenID Connect is off until .env sets these: see docs/access.md.
+    # Sign-in with OpenID Connect is off until .env sets these: see docs/reference/access.md.
     MANDISCAN_PUBLIC_URL: ${MANDISCAN_PUBLIC_URL:-}
     MANDISCAN_OIDC_ISSUER: ${MANDISCAN_OIDC_ISSUER:-}
     MANDISCAN_OIDC_CLIENT_ID: ${MANDISCAN_OIDC_CLIENT_ID:-}
@@ -64,7 +64,7 @@ services:
       <<: *probe
       test: [CMD, mandiscan, worker, --check]
 
-  # Lets nobody in until MANDISCAN_DICOM_CALLERS names them: see docs/pacs.md.
+  # Lets nobody in until MANDISCAN_DICOM_CALLERS names them: see docs/reference/settings.md.
   dicom:
     <<: *mandiscan
     command: [mandiscan, dicom]

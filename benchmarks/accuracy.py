@@ -1,4 +1,4 @@
-"""How right the panoramic results are: prints the tables of docs/accuracy.md, and draws the worst cases."""
+"""How right the panoramic results are: prints the tables of panoramic.md, and draws the worst cases."""
 
 import csv
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""What the CBCT analysis must show: prints the figures of docs/cbct.md, and draws the masks.
+"""What the CBCT analysis must show: prints the figures of cbct.md, and draws the masks.
 
 Each real scan is judged by an SVM that was trained without it. Neither network learnt from any of them.
 """

@@ -1,4 +1,4 @@
-"""The real training images, in a folder laid out as docs/accuracy.md describes, and their labels."""
+"""The real training images, in a folder laid out as benchmarks/data.md describes, and their labels."""
 
 import csv
 import json

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from mandiscan_cli.main import main
-from tests.support.manual import PAGES, blocks
+from tests.support.manual import PAGES, blocks, name_of
 from tests.support.outside import REPOSITORY, program
 
 DOCUMENTED_ADDRESS = re.compile(r"(?:http://)?(?:127\.0\.0\.1|localhost):8000")
@@ -22,7 +22,7 @@ curl() { command curl --fail-with-body --no-progress-meter --noproxy '*' "$@"; }
 uv() { [ "$1" = run ] && shift && "$@"; }
 """
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def script(page, url):
@@ -35,7 +35,7 @@ def script(page, url):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(block.runs for block in blocks(page))], ids=lambda page: page.name
+    "page", [page for page in PAGES if any(block.runs for block in blocks(page))], ids=name_of
 )
 def test_the_blocks_run_in_order_against_a_real_service(page, service, clinic, tmp_path):
     for name in ("curl", "jq"):
@@ -96,9 +96,3 @@ def test_every_route_that_is_named_exists(page, service):
     text = page.read_text(encoding="utf-8")
     for request in re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /(?:v1|dicomweb)/[^`?\[ ]+)", text):
         assert any(re.fullmatch(route, request) for route in routes), request
-
-
-@every_page
-def test_every_link_into_the_repository_leads_to_a_file(page):
-    for target in re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target

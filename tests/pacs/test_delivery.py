@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import re
 import signal
 import socket
 import ssl
@@ -17,7 +16,7 @@ from pydicom.uid import ComprehensiveSRStorage, SecondaryCaptureImageStorage
 from pynetdicom import build_context
 
 from tests.support.instances import as_bytes, panoramic, pdf_text
-from tests.support.outside import REPOSITORY
+from tests.support.manual import DOCS, blocks
 from tests.support.pacs import archive, certificate, jaw_slices, latest, listed, stow
 from tests.support.service import free_port, running_service, wait_for
 
@@ -100,7 +99,8 @@ def test_destinations_are_an_admins_and_their_secrets_stay_hidden(clinic):
 
 def test_a_webhook_is_signed_retried_and_never_redirected(clinic):
     manual = {}
-    exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/pacs.md").read_text(), re.S)[1], manual)
+    (check,) = [one for one in blocks(DOCS / "guides/developer.md") if "is_from_mandiscan" in one.code]
+    exec(check.code, manual)
     with web_server((500, b""), (307, b"")) as (url, requests):
         add_destination(clinic, type="webhook", url=f"{url}/hook", secret=SECRET)
         analysis = clinic.analyse(as_bytes(panoramic()))

@@ -1,4 +1,4 @@
-"""The code blocks of the README and the guides.
+"""The pages of the manual, and their code blocks.
 
 Every ``sh`` and ``python`` block is run, unless a comment on the line above its fence says why not:
 ``<!-- tested by tests/... -->``, ``<!-- needs Docker -->`` or ``<!-- not run: REASON -->``.
@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from tests.support.outside import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+DOCS = REPOSITORY / "docs"
+PAGES = sorted([REPOSITORY / "README.md", *DOCS.rglob("*.md"), *REPOSITORY.glob("benchmarks/*.md")])
 FENCE = re.compile(
     r"^(?: *<!-- *([^\n]*?) *-->\n\n?)? *```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL
 )
@@ -25,6 +26,10 @@ class Block:
     @property
     def runs(self):
         return self.language in ("sh", "python") and not self.mark
+
+
+def name_of(page):
+    return str(page.relative_to(REPOSITORY))
 
 
 def blocks(page):

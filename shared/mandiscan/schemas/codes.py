@@ -160,6 +160,7 @@ class WarningCode(StrEnum):
     # A panoramic radiograph
     ONE_SIDE_ONLY = auto()
     IMAGE_MIRRORED = auto()
+    IMAGE_INVERTED = auto()
     SCALE_ESTIMATED = auto()
     SCALE_DOUBTFUL = auto()
     SCALE_IGNORED = auto()
