@@ -1,4 +1,4 @@
-"""The set-up of docs/pacs.md, run as it is written but for its port numbers."""
+"""The set-up of the guide for PACS administrators, run as it is written but for its port numbers."""
 
 import re
 import subprocess
@@ -40,7 +40,8 @@ def answers(client):
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("orthanc")
     ports = {written: free_port() for written in ("8000", "11112", "8042", "4242")}
-    example = (REPOSITORY / "docs/pacs.md").read_text().split("## Example: Orthanc")[1].split("\n## ")[0]
+    guide = (REPOSITORY / "docs/guides/pacs-administrator.md").read_text(encoding="utf-8")
+    example = guide.split("## Example: Orthanc")[1].split("\n## ")[0]
     example = re.sub("|".join(ports), lambda written: str(ports[written[0]]), example)
     serve, connect, configuration, lua, start = re.findall(r"```\w+\n(.*?)\n```", example, re.S)
     (folder / "orthanc.json").write_text(configuration)
