@@ -71,7 +71,7 @@ def test_two_patients_whose_scans_share_every_uid_both_stand(pacs):
         *(changed(one, PatientID="B", PixelData=b"\7" * 128) for one in first[1:]),
     ]
     standing = pacs.analyse(*first, *second)
-    assert [(one.patient.id, one.file_count, one.incomplete) for one in standing] == [
+    assert sorted((one.patient.id, one.file_count, one.incomplete) for one in standing) == [
         ("A", 3, False),
         ("B", 3, False),
     ]
@@ -129,6 +129,15 @@ def test_deleting_a_pacs_correction_lets_the_wrong_patient_stand_only_when_a_per
     (left,) = pacs.analyses()
     assert left.withdrawal.reason == "correction_deleted"
     assert ids(settle(pacs, left, "this")) == ["P1"]
+
+
+def test_a_deleted_revision_that_was_corrected_since_does_not_come_back(pacs):
+    image = film()
+    pacs.analyse(image)
+    (second,) = pacs.analyse(changed(image, PatientID="B"))
+    retention.delete(pacs.store, second.id, "test", on_change)
+    pacs.analyse(changed(image, PatientID="C"))
+    assert ids(pacs.analyse(changed(image, PatientID="B"))) == ["C"]
 
 
 def test_deleting_a_typed_correction_of_the_patient_leaves_a_warning(pacs):

@@ -55,8 +55,7 @@ def close(
     news = {
         uid: member
         for uid, member in arrived.items()
-        if uid not in closed.members
-        or (member.file and member.fingerprint != closed.members[uid].fingerprint)
+        if uid not in closed.members or (member.file and not closed.members[uid].holds(member))
     }
     if news and _would_undo(closed, history, opening, arrived):
         _skip(tx, opening, news)
@@ -145,9 +144,10 @@ def _merge(closed: Closed, arrived: Members, *, is_correction: bool, has_files: 
     """A correction's slices are never analysed together with those that it has yet to replace."""
     for uid, old in closed.members.items():
         new = arrived.get(uid) if uid in arrived and arrived[uid].file else None
-        if new and new.fingerprint == old.fingerprint:
+        is_replaced = old.fingerprint not in ("", new.fingerprint) if new else old.file and is_correction
+        if new and old.holds(new):
             new.first_sent = old.first_sent
-        elif old.file and (new or is_correction):
+        elif is_replaced:
             is_header_kept = new and new.header_hash == old.header_hash
             closed.retired.add(old.fingerprint if is_header_kept else old.header_hash)
         closed.members[uid] = new or (old if has_files and not is_correction else old.awaited())

@@ -65,9 +65,13 @@ class Member(BaseModel):
     def pixel_hash(self) -> str:
         return self.fingerprint.partition("-")[2]
 
+    def holds(self, other: "Member") -> bool:
+        """Whether its file is here, with the other's content."""
+        return self.file is not None and self.fingerprint == other.fingerprint
+
     def awaited(self) -> "Member":
         """The same instance, to be sent again."""
-        return Member(fingerprint=f"-{self.pixel_hash}", role=self.role)
+        return Member(fingerprint=self.fingerprint, role=self.role)
 
 
 Members = dict[str, Member]  # by SOP Instance UID
