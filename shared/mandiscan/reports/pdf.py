@@ -35,6 +35,7 @@ def render_pdf(subject: Subject, overlay_png: bytes | None, evidence: bytes | No
         "replacement": subject.replacement,
         "signature": subject.signature,
         "rejected": subject.rejected,
+        "void": subject.is_replaced or subject.withdrawal is not None,
         "by_hand": words.by_hand,
         "tone": words.tone,
         "verdict": words.verdict,

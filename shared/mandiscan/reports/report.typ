@@ -6,7 +6,7 @@
 #let quiet = rgb("#56626e")
 #let rule = 0.5pt + rgb("#c5ccd3")
 #let tones = (refer: rgb("#b3261e"), open: rgb("#946200"), clear: rgb("#1d6b45"))
-#let tone = if data.rejected { quiet } else { tones.at(data.tone, default: tones.open) }
+#let tone = if data.rejected or data.void { quiet } else { tones.at(data.tone, default: tones.open) }
 
 #set document(title: data.title, author: "Mandiscan")
 #set text(font: "Noto Sans", size: 9pt, fill: ink, lang: "en", ligatures: false)
@@ -69,12 +69,13 @@
 })
 
 #if data.rejected { block(width: 100%, fill: ink, inset: 3mm, text(11pt, white, strong(data.signature))) }
-#if data.replacement != none { block(width: 100%, stroke: 1pt + ink, inset: 2.5mm, strong(data.replacement)) }
+#if data.void { block(width: 100%, fill: ink, inset: 3mm, text(11pt, white, strong(data.replacement))) }
+#if data.replacement != none and not data.void { block(width: 100%, stroke: 1pt + ink, inset: 2.5mm, strong(data.replacement)) }
 
 #block(width: 100%, fill: tone.lighten(92%), stroke: (left: 3pt + tone), inset: (x: 4mm, y: 3.5mm), {
   block(below: 3mm, text(14pt, tone, weight: "bold", data.verdict))
   block(below: 3mm, text(9.5pt, data.summary))
-  if not data.rejected { block(text(9.5pt)[*What to do:* #data.next_step]) }
+  if not (data.rejected or data.void) { block(text(9.5pt)[*What to do:* #data.next_step]) }
   if data.by_hand != none { block(above: 3mm)[*By hand:* #data.by_hand] }
 })
 
