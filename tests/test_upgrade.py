@@ -23,9 +23,7 @@ from tests.support.stored import store_fields, stored_fields, unpacked_sample
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     with unpacked_sample(tmp_path_factory.mktemp("stored")) as (store, expected):
-        dumps = {
-            key: store.redis.execute_command("DUMP", key, NEVER_DECODE=True) for key in store.redis.keys("*")
-        }
+        dumps = {key: store.redis_bytes.dump(key) for key in store.redis.keys("*")}
         yield store, expected, dumps
 
 

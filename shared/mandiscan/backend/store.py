@@ -40,6 +40,18 @@ def broker_url(settings: Settings) -> str:
     return f"redis://{login}{host}:{given.get('port', 6379)}/{given.get('db', 0)}"
 
 
+def _client(settings: Settings, *, decode_responses: bool) -> Any:
+    return Redis.from_url(
+        redis_url(settings),
+        decode_responses=decode_responses,
+        protocol=2,
+        socket_connect_timeout=CONNECT_TIMEOUT_S,
+        socket_timeout=REPLY_TIMEOUT_S,
+        # A transaction whose reply was lost may have been applied: sending it again could count twice.
+        retry=Retry(NoBackoff(), 0),
+    )
+
+
 class Store:
     """Make one after forking. Nothing connects until it is used."""
 
@@ -48,15 +60,8 @@ class Store:
         self.storage = open_storage(
             settings.storage_url or str(settings.data_dir / "files"), settings.s3_proxy_url
         )
-        self.redis: Any = Redis.from_url(
-            redis_url(settings),
-            decode_responses=True,
-            protocol=2,
-            socket_connect_timeout=CONNECT_TIMEOUT_S,
-            socket_timeout=REPLY_TIMEOUT_S,
-            # A transaction whose reply was lost may have been applied: sending it again could count twice.
-            retry=Retry(NoBackoff(), 0),
-        )
+        self.redis = _client(settings, decode_responses=True)
+        self.redis_bytes = _client(settings, decode_responses=False)  # to read values that are not text
 
     def now(self) -> float:
         """Redis's clock in seconds, so that machines need not agree on the time."""

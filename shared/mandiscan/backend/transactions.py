@@ -1,10 +1,12 @@
 """Transactions: every change of state is read, decided in Python, and applied whole or not at all."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from redis import OutOfMemoryError, WatchError
+from redis.commands import CoreCommands
 
 from mandiscan.backend.full_memory import ScriptedWatcher
 from mandiscan.backend.store import Store, Unavailable
@@ -13,12 +15,23 @@ from mandiscan.schemas.codes import ErrorCode
 T = TypeVar("T")
 
 
+class _Writes(CoreCommands):
+    """Redis's commands, noted until the commit. Each returns this, so that they can be chained."""
+
+    def __init__(self) -> None:
+        self.commands: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
+
+    def execute_command(self, *arguments: Any, **options: Any) -> Self:
+        self.commands.append((arguments, options))
+        return self
+
+
 class Transaction:
     """Watch keys, read them with `store.redis`, and queue commands on `write`."""
 
     def __init__(self, store: Store, watcher: Any) -> None:
         self.store = store
-        self.write: Any = store.redis.pipeline()
+        self.write: Any = _Writes()
         # By key, what has been read in order to be changed: a second read would not show the queued writes.
         self.loaded: dict[str, Any] = {}
         self._watcher = watcher
@@ -44,17 +57,17 @@ class Transaction:
 
 def transact(store: Store, body: Callable[[Transaction], T]) -> T:
     """Apply what `body` writes atomically. It is run again after a conflict, so it must do nothing else."""
-    scripted = None
+    scripted, callers_error = None, sys.exception()
     while True:
         with store.redis.pipeline() as watcher:
             tx = Transaction(store, scripted or watcher)
             try:
                 outcome = body(tx)
                 if scripted:
-                    scripted.commit([arguments for arguments, _ in tx.write.command_stack])
-                elif tx.write.command_stack:
+                    scripted.commit([arguments for arguments, _ in tx.write.commands])
+                elif tx.write.commands:
                     watcher.multi()
-                    for arguments, options in tx.write.command_stack:
+                    for arguments, options in tx.write.commands:
                         watcher.execute_command(*arguments, **options)
                     watcher.execute()
             except OutOfMemoryError:
@@ -63,8 +76,9 @@ def transact(store: Store, body: Callable[[Transaction], T]) -> T:
                 scripted = ScriptedWatcher(store)
                 continue
             except WatchError as conflict:
-                # redis-py also raises this for a lost connection, when the change may have been applied.
-                if "while watching" in str(conflict):
+                # redis-py also raises this while it handles a lost connection. The change may then have been
+                # applied. A true conflict has no error behind it, except one that our caller is handling.
+                if conflict.__context__ is not callers_error:
                     raise Unavailable(
                         ErrorCode.REDIS_UNAVAILABLE, "The server lost its database."
                     ) from conflict

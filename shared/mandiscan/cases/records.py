@@ -246,7 +246,7 @@ def from_fields(fields: dict[str, Any]) -> Record:
 
 def read_stored(store: Store, keys: Sequence[str]) -> list[bytes]:
     """The values of those keys that exist."""
-    found = store.redis.execute_command("MGET", *keys, NEVER_DECODE=True) if keys else []
+    found = store.redis_bytes.mget(keys) if keys else []
     return [stored for stored in found if stored]
 
 

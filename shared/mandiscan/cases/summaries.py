@@ -80,7 +80,7 @@ def erase(tx: Transaction, case: CaseRecord) -> None:
 
 def read_all(store: Store, clinic: str) -> Summaries:
     """Each of a clinic's cases once, in no order."""
-    rows = store.redis.execute_command("HVALS", keyspace.summaries(clinic), NEVER_DECODE=True)
+    rows = store.redis_bytes.hvals(keyspace.summaries(clinic))
     return np.frombuffer(b"".join(rows), ROW)
 
 
