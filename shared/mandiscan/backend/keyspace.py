@@ -42,6 +42,15 @@ def summaries(clinic: str) -> str:
     return f"summaries:{clinic}"
 
 
+# These two begin as `summaries` does, so that they are dropped and rebuilt with it.
+def scale_summaries(clinic: str) -> str:
+    return f"{summaries(clinic)}:scales"
+
+
+def latest_of_unit(clinic: str, unit_id: str) -> str:
+    return f"{summaries(clinic)}:unit:{unit_id}"
+
+
 def idempotency(clinic: str, digest: str) -> str:
     return f"idempotency:{clinic}:{digest}"
 

@@ -71,34 +71,29 @@ def write(tx: Transaction, case: CaseRecord, current: Record) -> None:
 
 def add(tx: Transaction, case: CaseRecord, current: Record) -> None:
     if summary := summarise(current):
-        latest = _latest_key(case.clinic, summary.unit.id)
-        tx.write.hset(_all_key(case.clinic), case.id, summary.model_dump_json(exclude_none=True))
+        latest = keyspace.latest_of_unit(case.clinic, summary.unit.id)
+        tx.write.hset(
+            keyspace.scale_summaries(case.clinic), case.id, summary.model_dump_json(exclude_none=True)
+        )
         tx.write.zadd(latest, {case.id: 0})  # ids sort by time
         tx.write.zremrangebyrank(latest, 0, -LATEST_OF_A_UNIT - 1)
 
 
 def erase(tx: Transaction, case: CaseRecord) -> None:
-    if text := tx.store.redis.hget(_all_key(case.clinic), case.id):
-        tx.write.hdel(_all_key(case.clinic), case.id)
-        tx.write.zrem(_latest_key(case.clinic, ScaleSummary.model_validate_json(text).unit.id), case.id)
+    if text := tx.store.redis.hget(keyspace.scale_summaries(case.clinic), case.id):
+        tx.write.hdel(keyspace.scale_summaries(case.clinic), case.id)
+        tx.write.zrem(
+            keyspace.latest_of_unit(case.clinic, ScaleSummary.model_validate_json(text).unit.id), case.id
+        )
 
 
 def read_all(store: Store, clinic: str) -> Iterator[ScaleSummary]:
     """Each of a clinic's measured panoramics once, in no order."""
-    texts = dict(store.redis.hscan_iter(_all_key(clinic), count=_READ_AT_ONCE))
+    texts = dict(store.redis.hscan_iter(keyspace.scale_summaries(clinic), count=_READ_AT_ONCE))
     return map(ScaleSummary.model_validate_json, texts.values())
 
 
 def latest_of(store: Store, clinic: str, unit_id: str) -> list[ScaleSummary]:
-    ids = store.redis.zrange(_latest_key(clinic, unit_id), 0, -1)
-    texts = store.redis.hmget(_all_key(clinic), ids) if ids else []
+    ids = store.redis.zrange(keyspace.latest_of_unit(clinic, unit_id), 0, -1)
+    texts = store.redis.hmget(keyspace.scale_summaries(clinic), ids) if ids else []
     return [ScaleSummary.model_validate_json(text) for text in texts if text]
-
-
-# Under the summaries' name, so that they are dropped and rebuilt with those.
-def _all_key(clinic: str) -> str:
-    return f"{keyspace.summaries(clinic)}:scales"
-
-
-def _latest_key(clinic: str, unit_id: str) -> str:
-    return f"{keyspace.summaries(clinic)}:unit:{unit_id}"
