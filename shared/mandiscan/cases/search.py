@@ -167,10 +167,10 @@ def _in_worklist(record: Record, case: CaseRecord) -> Iterator[Fact]:
     """Each choice of kind and unit has its own terms, so that a count is the length of one range."""
     if record.stands and case.from_archive and record.refers:
         yield ARCHIVED_REFERRAL
-    follow_up = views.follow_up_of(record, case)
+    follow_up = views.own_follow_up(record, case)
     if not (stage := stage_of(record, case, follow_up)):
         return
-    due_on = follow_up.due_on if follow_up and not follow_up.other_patient else None
+    due_on = follow_up.due_on if follow_up else None
     periods = search_days.periods_holding(max(due_on, FIRST_DAY).isoformat()) if due_on else ()
     kinds = (None, "cbct" if record.is_scan else "panoramic")
     for kind, unit in product(kinds, (None, record.study.unit and record.study.unit.id)):

@@ -39,8 +39,7 @@ Summaries = NDArray[np.void]
 def summarise(case: CaseRecord, current: Record) -> Summaries:
     result, unit = current.result, current.study.unit
     label = result.diagnosis.label if result else None
-    shown = views.analysis_of(current, case)
-    review, rejected, follow_up = shown.review, shown.rejected, shown.follow_up
+    review, rejected = current.review, current.rejected
     adult_width = (
         result and result.kind == "panoramic" and result.method == "edges" and label != "not_applicable"
     )
@@ -57,12 +56,12 @@ def summarise(case: CaseRecord, current: Record) -> Summaries:
         "refused": current.status == "failed",
         "inconclusive": label == "inconclusive",
         "decided": label not in (None, "inconclusive", "not_applicable") and not rejected,
-        "refers": result and result.diagnosis.refer and not rejected,
+        "refers": current.refers,
         "reviewed": review is not None,
         "rejected": rejected,
         "agreed": review and not (rejected or review.verdict_changed),
     }
-    if follow_up and not follow_up.other_patient:
+    if follow_up := views.own_follow_up(current, case):
         facts |= follow_up.model_dump(include={"t_score", "dxa_date", "due_on"}) | {follow_up.state: True}
     return np.array([tuple(map(facts.get, ROW.names or ()))], ROW)  # None becomes NaN, NaT or False
 

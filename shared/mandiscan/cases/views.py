@@ -54,6 +54,12 @@ def follow_up_of(record: Record, case: CaseRecord) -> FollowUp | None:
     return FollowUp(**dict(stored), overdue=overdue, other_patient=other_patient)
 
 
+def own_follow_up(record: Record, case: CaseRecord) -> FollowUp | None:
+    """The follow-up, if it is of the patient that this revision has. Only that one counts."""
+    follow_up = follow_up_of(record, case)
+    return None if follow_up and follow_up.other_patient else follow_up
+
+
 def analyses(store: Store, found: Sequence[Record]) -> list[Analysis]:
     """Those whose case has been erased since they were read are left out."""
     cases = {case.id: case for case in records.read_cases(store, [record.case_id for record in found])}

@@ -135,8 +135,7 @@ def _record(
         if not history or loose_id(history.current.patient.id or "") != loose_id(row.patient_id or ""):
             outcomes[row.row] = "no_case"  # erased or corrected meanwhile
             continue
-        before = views.follow_up_of(history.current, history.case)
-        before = None if before and before.other_patient else before
+        before = views.own_follow_up(history.current, history.case)
         same_score = before is not None and before.t_score == row.t_score
         if before and same_score and row.dxa_date in (None, before.dxa_date):
             outcomes[row.row] = False

@@ -44,8 +44,7 @@ def write(tx: Transaction, by: Principal, history: History, change: FollowUpChan
 
 
 def _changed(tx: Transaction, by: Principal, history: History, change: FollowUpChange) -> FollowUpRecord:
-    before = views.follow_up_of(history.current, history.case)
-    before = None if before and before.other_patient else before
+    before = views.own_follow_up(history.current, history.case)
     referred_on, due_on = before and before.referred_on, None
     if change.state == "referred":
         if before and before.state == "referred":  # a new note must not restart the wait
