@@ -4,7 +4,7 @@ from mandiscan.judging.measurements import PANORAMIC, SCAN
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import Failure
-from mandiscan.schemas.spreadsheets import inert
+from mandiscan.schemas.spreadsheets import inert_row
 
 # The measurements whose column is not named as their code is.
 _NAMED = {
@@ -73,7 +73,7 @@ def row(name: str, header: Header, result: Result | None, error: Failure | None)
         cells |= _findings(result)
     if error:
         cells |= {"error": error.code, "error_detail": error.detail}
-    return {column: inert(cell) if isinstance(cell, str) else cell for column, cell in cells.items()}
+    return inert_row(cells)
 
 
 def _findings(result: Result) -> dict[str, object]:

@@ -8,16 +8,14 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from redis import Redis
 
+from mandiscan.backend.migrations import batches
 from mandiscan.backend.store import REPLY_TIMEOUT_S, redis_url
 from mandiscan.backup.folder import BackupError
 from mandiscan.runtime.settings import Settings
-
-T = TypeVar("T")
 
 BATCH = 500
 # The pause ends by itself before any part of the service gives up on a write, even if we are killed.
@@ -82,7 +80,7 @@ class Snapshot:
                     start, part = f"({entries[-1][0]}", part + 1
 
     def _copy(self, keys: Iterable[str]) -> None:
-        for batch in _batches(keys, BATCH):
+        for batch in batches(keys, BATCH):
             self._write(batch, self._read(batch))
             self._changes.any()  # Redis drops a listener that falls behind
 
@@ -159,7 +157,7 @@ def put_back(redis: Any, catalogue: sqlite3.Connection) -> None:
         if type == "zset":  # read as member and score, and written as score and member
             items.reverse()
         for arguments in (
-            ([id, *entry] for id, entry in items) if type == "stream" else _batches(items, 2 * BATCH)
+            ([id, *entry] for id, entry in items) if type == "stream" else batches(items, 2 * BATCH)
         ):
             write.execute_command(command, key, *arguments)
         if ttl_ms >= 0:
@@ -167,8 +165,3 @@ def put_back(redis: Any, catalogue: sqlite3.Connection) -> None:
         if len(write) >= BATCH:
             write.execute()
     write.execute()
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    return (list(chain([first], islice(remaining, size - 1))) for first in remaining)

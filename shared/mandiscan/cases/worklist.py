@@ -17,7 +17,7 @@ from mandiscan.schemas.analysis import Analysis
 from mandiscan.schemas.follow_up import today
 from mandiscan.schemas.options import Kind
 from mandiscan.schemas.review import Stage
-from mandiscan.schemas.spreadsheets import inert
+from mandiscan.schemas.spreadsheets import inert_row
 from mandiscan.schemas.worklist import StageCounts, Worklist
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -108,4 +108,4 @@ def _row(analysis: Analysis) -> dict[str, object]:
     if (follow_up := analysis.follow_up) and not follow_up.other_patient:
         cells |= follow_up.model_dump(include={"overdue", "due_on", "t_score", "dxa_date"})
         cells["follow_up"] = follow_up.state
-    return {name: inert(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
+    return inert_row(cells)

@@ -10,7 +10,7 @@ from mandiscan.cases import patients, records, summaries, views
 from mandiscan.outcomes.selection import Selection, select
 from mandiscan.schemas.analysis import Analysis
 from mandiscan.schemas.features import MCI_SCORE, MOMENTS
-from mandiscan.schemas.spreadsheets import inert
+from mandiscan.schemas.spreadsheets import inert_row
 
 COLUMNS = (
     *("patient_id", "issuer", "t_score", *MOMENTS, MCI_SCORE, "age", "sex"),
@@ -52,4 +52,4 @@ def _row(analysis: Analysis) -> dict[str, object] | None:
         "scale_source": result.scale.source,
         "verdict": result.diagnosis.label,
     }
-    return {name: inert(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
+    return inert_row(cells)
