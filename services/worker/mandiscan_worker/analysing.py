@@ -27,31 +27,17 @@ from mandiscan.reading import read_header
 from mandiscan.reading.images import Radiograph, Volume, digest_of
 from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Progress
-from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
-from mandiscan.schemas.results.findings import Failure
 from mandiscan_worker import reviewers_edits, samples
+from mandiscan_worker.failures import OUR_FAULT, caused_by, failure_of
 
 log = logging.getLogger(__name__)
 
 # How often progress is shown and the lease renewed. A panoramic ends before the first time.
 BEAT_S = 0.4
 STORAGE_PAUSE_S = 1
-OPENCV_OUT_OF_MEMORY = "(-4:Insufficient memory)"
-TOO_SLOW = Failure(
-    code=ErrorCode.TIME_LIMIT,
-    detail="The file took longer to analyse than this server allows. It may be damaged: export it again.",
-)
-TOO_BIG = Failure(
-    code=ErrorCode.MEMORY_LIMIT,
-    detail="The file needs more memory than this server allows. Export a smaller field or coarser voxels.",
-)
-OUR_FAULT = Failure(
-    code=ErrorCode.INTERNAL_ERROR,
-    detail="The analysis failed through a fault of ours. Tell the administrator.",
-)
 
 
 class Abandoned(BaseException):
@@ -104,7 +90,7 @@ class Attempt:
             self.record.queue = "cbct"
             return self._give_back
         except Exception as error:
-            if isinstance(error, RedisError | Unavailable) and not _caused_by(error, FileNotFoundError):
+            if isinstance(error, RedisError | Unavailable) and not caused_by(error, FileNotFoundError):
                 log.warning("attempt put off", exc_info=True, extra=fields(analysis=self.record.id))
                 time.sleep(STORAGE_PAUSE_S)
                 return self._give_back
@@ -191,10 +177,8 @@ class Attempt:
                 self.lost = not attempts.while_owned(self.store, self.record, renew)
 
     def _end(self, tx: Transaction, history: History, stored: Record) -> None:
-        self._copy(
-            stored, "patient", "study", "result", "automatic", "edits", "error", "evidence", "saved_scales"
-        )
-        self._copy(stored, "image_digest")
+        self._copy(stored, "patient", "study", "image_digest", "saved_scales", "edits")
+        self._copy(stored, "result", "automatic", "error", "evidence")
         if self.record.origin:
             subjects.keep_origin(stored, self.record.origin)
         ends = [*self.stage_starts.values(), time.perf_counter()][1:]
@@ -224,26 +208,6 @@ class Attempt:
 def _end_as_our_fault(tx: Transaction, history: History, stored: Record) -> None:
     stored.error = OUR_FAULT
     attempts.end(tx, history, stored, on_change)
-
-
-def _causes(error: BaseException | None) -> list[BaseException]:
-    return [error, *_causes(error.__context__)] if error else []
-
-
-def _caused_by(error: BaseException, kind: type[BaseException]) -> bool:
-    return any(isinstance(cause, kind) for cause in _causes(error))
-
-
-def failure_of(error: Exception) -> Failure:
-    # A reader takes any error from a decoder for a damaged file, so look behind its refusal.
-    if _caused_by(error, SoftTimeLimitExceeded):
-        return TOO_SLOW
-    if _caused_by(error, MemoryError) or any(OPENCV_OUT_OF_MEMORY in str(cause) for cause in _causes(error)):
-        return TOO_BIG
-    if isinstance(error, Refusal):
-        return Failure(code=error.code, detail=error.detail)
-    log.error("task failed", exc_info=error)
-    return OUR_FAULT
 
 
 def analyse(store: Store, queue: str) -> None:

@@ -21,7 +21,7 @@ from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.cbct import CbctResult
 from mandiscan.schemas.results.panoramic import PanoramicResult
 from mandiscan_worker import documents
-from mandiscan_worker.analysing import OUR_FAULT, TOO_BIG, TOO_SLOW, failure_of
+from mandiscan_worker.failures import OUR_FAULT, TOO_BIG, TOO_SLOW, failure_of
 
 # Files that harmed an analysis are not opened again for a picture.
 HARMFUL = (WORKER_LOST.code, TOO_SLOW.code, TOO_BIG.code)
