@@ -9,7 +9,7 @@ from mandiscan.backend import migrations
 from mandiscan.backend.lost_records import RecordsLost, check_records
 from mandiscan.backend.migrations import Step
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.cases import indexing, queue_migration
+from mandiscan.cases import indexing
 from mandiscan.cases import migrations as case_migrations
 from mandiscan.cases.calibration.migrations import defaults_to_units
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 STEPS = {
     "0001 cases": Step(case_migrations.chains_to_cases),
-    "0002 lanes": Step(queue_migration.jobs_to_lanes),
+    "0002 lanes": Step(case_migrations.jobs_to_lanes),
     "0003 units": Step(defaults_to_units),
     "indexes": Step(indexing.rebuild, indexing.VERSION),  # always the last
 }

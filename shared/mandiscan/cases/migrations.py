@@ -1,4 +1,8 @@
-"""A record of version 1 named those that it repeated or replaced. Each chain becomes a case."""
+"""From what release 0.1.0 stored.
+
+A record of version 1 named those that it repeated or replaced: each such chain becomes a case. All clinics'
+jobs waited in one list: each moves to its clinic's lane.
+"""
 
 import hashlib
 import zlib
@@ -19,6 +23,7 @@ from mandiscan.cases import records, revisions
 from mandiscan.cases.calibration.migrations import USED_A_SAVED_SCALE
 from mandiscan.cases.histories import History
 from mandiscan.cases.records import CaseDelivery, CaseRecord, Record
+from mandiscan.jobs import queues
 from mandiscan.judging.upgrade import upgrade_result
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.units import unit_of
@@ -152,3 +157,16 @@ def _record(old: Fields, case_id: str, chain: dict[str, Fields]) -> Record:
     if record.result and USED_A_SAVED_SCALE not in record.result.scale.detail:
         record.saved_scales = []
     return record
+
+
+def jobs_to_lanes(store: Store) -> Iterator[None]:
+    for key in map(keyspace.waiting_before_lanes, queues.QUEUES):
+        while jobs := store.redis.zrange(key, 0, migrations.BATCH - 1, withscores=True):
+            transact(store, partial(_move, key, dict(jobs)))
+            yield
+
+
+def _move(key: str, since: dict[str, float], tx: Transaction) -> None:
+    for record in records.read_many(tx.store, list(since)):
+        queues.add(tx, record.job, since[record.id])
+    tx.write.zrem(key, *since)
