@@ -19,28 +19,30 @@ REMEMBER_S = 86_400
 
 
 @dataclass(frozen=True)
-class Promise:
+class KeyedRequest:
+    """A request that has an Idempotency-Key."""
+
     redis_key: str
-    content: str
+    content: str  # a digest of its files and options
 
 
 def _digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def promise(
+def keyed_request(
     caller: Principal, text: str | None, files: Sequence[StoredFile], options: Options
-) -> Promise | None:
+) -> KeyedRequest | None:
     if not text:
         return None
     content = _digest(sorted(file.sha256 or "" for file in files), options.model_dump(exclude_defaults=True))
-    return Promise(keyspace.idempotency(caller.clinic, _digest(caller.id, text)), content)
+    return KeyedRequest(keyspace.idempotency(caller.clinic, _digest(caller.id, text)), content)
 
 
-def earlier(tx: Transaction, promise: Promise) -> Record | None:
-    tx.watch(promise.redis_key)
-    first = tx.store.redis.hgetall(promise.redis_key)
-    if first and first["content"] != promise.content:
+def earlier(tx: Transaction, request: KeyedRequest) -> Record | None:
+    tx.watch(request.redis_key)
+    first = tx.store.redis.hgetall(request.redis_key)
+    if first and first["content"] != request.content:
         raise Refusal(
             ErrorCode.IDEMPOTENCY_KEY_REUSED,
             "This Idempotency-Key was used for other files or options. Use a new one.",
@@ -48,6 +50,6 @@ def earlier(tx: Transaction, promise: Promise) -> Record | None:
     return records.read(tx.store, first["id"]) if first else None
 
 
-def remember(tx: Transaction, promise: Promise, record: Record) -> None:
-    tx.write.hset(promise.redis_key, mapping={"id": record.id, "content": promise.content})
-    tx.write.expire(promise.redis_key, REMEMBER_S)
+def remember(tx: Transaction, request: KeyedRequest, record: Record) -> None:
+    tx.write.hset(request.redis_key, mapping={"id": record.id, "content": request.content})
+    tx.write.expire(request.redis_key, REMEMBER_S)

@@ -94,8 +94,8 @@ async def submit_analysis(
         options = forms.parse_options(form.fields)
 
         def body(tx: Transaction) -> Record:
-            promise = idempotency.promise(caller, idempotency_key, form.files, options)
-            if promise and (earlier := idempotency.earlier(tx, promise)):
+            keyed = idempotency.keyed_request(caller, idempotency_key, form.files, options)
+            if keyed and (earlier := idempotency.earlier(tx, keyed)):
                 return earlier
             record = submit(
                 tx,
@@ -103,10 +103,10 @@ async def submit_analysis(
                 form.files,
                 options,
                 file_name=form.file_name,
-                idempotency=promise.redis_key if promise else None,
+                idempotency=keyed.redis_key if keyed else None,
             )
-            if promise:
-                idempotency.remember(tx, promise, record)
+            if keyed:
+                idempotency.remember(tx, keyed, record)
             return record
 
         await run_in_threadpool(upload.sync)
