@@ -31,7 +31,7 @@ class Transaction:
 
     def __init__(self, store: Store, watcher: Any) -> None:
         self.store = store
-        self.write: Any = _Writes()
+        self.write: Any = _Writes()  # type: ignore[abstract]
         # By key, what has been read in order to be changed: a second read would not show the queued writes.
         self.loaded: dict[str, Any] = {}
         self._watcher = watcher

@@ -82,9 +82,8 @@ def add(tx: Transaction, case: CaseRecord, current: Record) -> None:
 def erase(tx: Transaction, case: CaseRecord) -> None:
     if text := tx.store.redis.hget(keyspace.scale_summaries(case.clinic), case.id):
         tx.write.hdel(keyspace.scale_summaries(case.clinic), case.id)
-        tx.write.zrem(
-            keyspace.latest_of_unit(case.clinic, ScaleSummary.model_validate_json(text).unit.id), case.id
-        )
+        unit = ScaleSummary.model_validate_json(text).unit
+        tx.write.zrem(keyspace.latest_of_unit(case.clinic, unit.id), case.id)
 
 
 def read_all(store: Store, clinic: str) -> Iterator[ScaleSummary]:
