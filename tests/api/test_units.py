@@ -96,6 +96,15 @@ def test_waiting_results_are_settled_in_one_step_and_only_then(clinic):
     assert save(clinic, size_px=seen["size_px"], mm_per_px=0.125).json()["waiting"] == 3
 
 
+def test_settling_does_not_bring_back_a_rejected_result(clinic):
+    rejected, waiting = (clinic.analyse(bare_png(2.8), age=70) for _ in range(2))
+    clinic.client().post(f"/v1/analyses/{rejected['id']}/reviews", json={"decision": "rejected"})
+    unit = save(clinic, size_px=waiting["study"]["unit"]["size_px"], mm_per_px=MM_PER_PX).json()
+
+    assert unit["waiting"] == 1
+    assert [one["rerun_of"] for one in settle(clinic, unit, all=True)] == [waiting["id"]]
+
+
 def test_a_unit_whose_jaws_are_all_too_large_is_warned_of(clinic):
     unit = save(clinic, **ACME, magnification=1).json()
     results = [clinic.analyse(dicom_without_magnification(Manufacturer="Acme"))["result"] for _ in range(3)]

@@ -11,7 +11,7 @@ from mandiscan.cases import records, search, summaries
 from mandiscan.cases.records import CaseRecord
 
 # Raise this with any change to `search.terms` or to `summaries.ROW`. The next start then rebuilds both.
-VERSION = 5
+VERSION = 6
 # The client would take longer over each of so many arguments than Redis takes to index it.
 _ADD_ALL = "for entry in string.gmatch(ARGV[1], '%S+') do redis.call('ZADD', KEYS[1], 0, entry) end"
 

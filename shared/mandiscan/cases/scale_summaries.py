@@ -26,13 +26,14 @@ class ScaleSummary(BaseModel):
     unit: XrayUnit
     images_kept: bool
     inconclusive: bool
+    rejected: bool
     mm_per_px: float
     source: ScaleSource
     estimated: bool
     from_saved: bool
     offered: Calibration | None = None  # the saved scale that it was measured under, used or not
     header_spacing_mm: float | None = None
-    jaw_size: float | None = None  # only of an adult's jaw that is whole in the picture
+    jaw_size: float | None = None  # only of an adult's jaw that is whole in the picture, and not rejected
 
     @property
     def from_header(self) -> bool:
@@ -53,13 +54,14 @@ def summarise(record: Record) -> ScaleSummary | None:
         unit=unit,
         images_kept=record.images_kept,
         inconclusive=label == "inconclusive",
+        rejected=record.rejected,
         mm_per_px=scale.mm_per_px,
         source=scale.source,
         estimated=scale.estimated,
         from_saved=scale.unit is not None,
         offered=record.saved_scales[0].calibration if record.saved_scales else None,
         header_spacing_mm=scale.header_spacing_mm,
-        jaw_size=None if is_cut or label == "not_applicable" else scale.jaw_size,
+        jaw_size=None if is_cut or record.rejected or label == "not_applicable" else scale.jaw_size,
     )
 
 

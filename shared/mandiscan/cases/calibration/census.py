@@ -64,6 +64,8 @@ class Census:
 
 def can_improve(case: ScaleSummary, saved: SavedUnit | None) -> bool:
     """Whether this result's scale is an estimate or an older saved one, and `saved` has more to give."""
+    if case.rejected:  # a new revision would stand and be delivered, and so undo the clinician's decision
+        return False
     if not saved:
         return case.estimated
     is_new = case.offered != saved.calibration

@@ -32,9 +32,9 @@ def settle(store: Store, author: Principal, unit: SavedUnit, *, all_estimated: b
 
 def _reanalyse(ids: list[str], author: Principal, tx: Transaction) -> list[str]:
     queued = []
-    # Each may have been deleted, erased or replaced since the census.
+    # Each may have been deleted, erased, rejected or replaced since the census.
     for history, record in filter(None, (histories.load_revision(tx, id) for id in ids)):
-        if record.images_kept:
+        if record.images_kept and not record.rejected:
             with suppress(NotCurrent):
                 # An archive's thousands stay behind today's studies.
                 again = corrections.reanalyse(
