@@ -129,6 +129,7 @@ class DimseArchive:
                 ],
             )
         )
+        _keep_responses(association)
         if not any(context.abstract_syntax == model for context in association.accepted_contexts):
             raise Misconfigured(f"The archive does not offer Study Root {name}.")
         return association
@@ -157,6 +158,16 @@ def _send_at_once(event: evt.Event) -> None:
     assert event.assoc.dul.socket
     assert event.assoc.dul.socket.socket
     event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def _keep_responses(association: Association) -> None:
+    """Stop pynetdicom's own thread from reading messages, which only it does without blocking.
+
+    It is paused during a request. But when one request follows another at once, it can wake late, and take
+    the first response and drop it: a study would be missed unseen.
+    """
+    get_msg = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: get_msg(block) if block else (None, None)  # type: ignore[method-assign]
 
 
 def _alive(association: Association) -> Association:

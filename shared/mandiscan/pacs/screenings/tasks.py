@@ -65,7 +65,8 @@ def _search(store: Store, record: ScreeningRecord) -> float | None:
                 if not listing.step(store, record, archive):
                     return None
     except Unreachable:
-        if not (listed := store.redis.lindex(record.key("listed"), 0)):
+        listed = store.redis.lindex(record.key("listed"), 0)
+        if not (listed and state.read_count(store, record, "setbacks")):  # the first time may be chance
             raise
         _check_archive_answers(store, record, listed)
         listing.leave_to_fetcher(store, record, listed)
