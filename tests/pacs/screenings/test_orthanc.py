@@ -212,7 +212,7 @@ def test_a_move_that_reaches_another_clinic_is_refused_there(site, clinic, pacs_
 
 
 def test_the_guide_works_as_it_is_written(site, clinic, tmp_path):
-    found = blocks(REPOSITORY / "docs/screening.md")
+    found = blocks(REPOSITORY / "docs/reference/archives.md")
     steps = [
         one.code if one.language == "sh" else f"python -c {shlex.quote(one.code)}"
         for one in found
