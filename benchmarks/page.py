@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import click
+import psutil
 
 from benchmarks.outcomes import store_cases
 from tests.support.browser import DESKTOP, chromium
@@ -35,11 +36,17 @@ STOPWATCH = """() => {
 }"""
 
 
+def cpu_ms():
+    """Of the browser and the whole service."""
+    return 1000 * sum(sum(part.cpu_times()[:2]) for part in psutil.Process().children(recursive=True))
+
+
 def timed(page, action):
     page.wait_for_timeout(READING_MS)
     page.evaluate(STOPWATCH)
+    before = cpu_ms()
     action()
-    return page.evaluate("window.elapsed")
+    return page.evaluate("window.elapsed"), cpu_ms() - before
 
 
 def by_click(page, row):
@@ -72,8 +79,9 @@ def main(radiograph, sizes):
             by_click(page, 2 * STUDIES)
             times["next by keyboard"] = [timed(page, lambda: page.keyboard.press("j")) for _ in rows]
             print(f"{size:,} cases")
-            for way, ms in times.items():
-                print(f"  {way}: median {statistics.median(ms):.0f} ms, slowest {max(ms):.0f} ms", flush=True)
+            for way, openings in times.items():
+                wall, cpu = map(statistics.median, zip(*openings, strict=True))
+                print(f"  {way}: {wall:.0f} ms (CPU {cpu:.0f} ms)", flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ import { refusalParts } from "../study/refusal.js";
 
 // A GET with `wait` answers as soon as the analysis ends; until then this is how often the bar moves.
 const WAIT_S = 1;
+const PAINTING_MS = 200; // the next study's pictures must not slow this one's
 
 async function ended({ api, me, show }, id) {
   let analysis = await api.get(`analyses/${id}`);
@@ -39,7 +40,7 @@ const fillWhenReady = async (slot, part) =>
   fill(slot, await Promise.resolve(part).catch((error) => problem(error.message)));
 
 export async function study(context, id) {
-  const { api, me, show, open } = context;
+  const { api, me, signal, show, open } = context;
   const analysis = await ended(context, id);
   const { result, images_kept, superseded_by, held, withdrawal } = analysis;
   const isOpen = !superseded_by && !held && (analysis.current || !withdrawal);
@@ -111,6 +112,6 @@ export async function study(context, id) {
   document.querySelector("h1[tabindex]")?.focus({ preventScroll: true });
   // Nobody signs what they cannot see yet.
   await fillWhenReady(pictures, parts.pictures);
-  prefetch(api, subject.place.next);
+  setTimeout(() => signal.aborted || prefetch(api, subject.place.next), PAINTING_MS);
   await Promise.all([drawReview(), me && analysis.patient.id && fillWhenReady(priors, priorsCard(subject))]);
 }
