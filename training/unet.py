@@ -140,5 +140,12 @@ def export(network: nn.Module, size: tuple[int, int], path: Path) -> None:
     outputs = ["maps", "logits"] if isinstance(network, UNet) else ["logits"]
     torch.onnx.export(network, example, path, output_names=outputs, opset_version=13, dynamo=False)
     model = onnx.load(path)
+    if isinstance(network, UNet):  # it takes pictures of any size
+        for axis, name in zip(
+            model.graph.input[0].type.tensor_type.shape.dim[2:], ("rows", "columns"), strict=True
+        ):
+            axis.dim_param = name
+        for axis in model.graph.output[0].type.tensor_type.shape.dim[2:]:
+            axis.Clear()
     onnx.helper.strip_doc_string(model)  # these hold the paths of the machine that trained it
     onnx.save(model, path)

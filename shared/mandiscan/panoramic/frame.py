@@ -35,7 +35,7 @@ def end_of_detail(pixels: Array) -> int:
 
 
 def _content_lines(lines: Array, fade: float = FADE) -> tuple[int, int]:
-    levels = np.sort(lines[:, :: max(1, lines.shape[1] // SAMPLES)].astype(np.float32), axis=1)
+    levels = np.sort(lines[:, :: max(1, lines.shape[1] // SAMPLES)].astype(np.float32, "C"), axis=1)
     stray = levels.shape[1] // 16
     spans, medians = levels[:, -1 - stray] - levels[:, stray], levels[:, levels.shape[1] // 2]
     start, stop = longest_run(spans > PLAIN * spans.max())

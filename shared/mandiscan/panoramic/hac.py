@@ -48,14 +48,14 @@ def k_means(values: Array, counts: Array, max_k: int) -> list[list[int]]:
     """
     centred = values - values.mean()
     n, total, squares = (np.concatenate([[0], np.cumsum(counts * centred**power)]) for power in (0, 1, 2))
-    sizes = n - n[:, None]
-    scatter = squares - squares[:, None] - (total - total[:, None]) ** 2 / np.maximum(sizes, 1)
-    scatter[sizes <= 0] = np.inf  # scatter[start, stop] is that of one run
-    least, starts, partitions = scatter[0], [], [[0, len(values)]]
+    sizes, stops = n[:, None] - n, np.arange(len(n))
+    scatter = squares[:, None] - squares - (total[:, None] - total) ** 2 / np.maximum(sizes, 1)
+    scatter[sizes <= 0] = np.inf  # scatter[stop, start] is that of one run
+    least, starts, partitions = scatter[:, 0], [], [[0, len(values)]]
     for _ in range(1, min(max_k, len(values))):
-        options = least[:, None] + scatter
-        least = options.min(0)
-        starts.append(options.argmin(0))
+        options = least + scatter
+        starts.append(options.argmin(1))
+        least = options[stops, starts[-1]]
         edges = [len(values)]
         for start in reversed(starts):
             edges.append(int(start[edges[-1]]))

@@ -1,25 +1,28 @@
 """Run the small networks, and prepare a picture for them the same way in training and in use."""
 
-import threading
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
 import cv2
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-# A cv2.dnn.Net keeps its input and output in itself, so two threads cannot share a run.
-_ONE_RUN = threading.Lock()
+onnxruntime.disable_telemetry_events()  # on Windows; the releases that we allow have none elsewhere
 
 
 @cache
-def _network(name: str, shape: tuple[int, ...]) -> cv2.dnn.Net:
-    """One for each shape of input, since a network plans its memory anew whenever that changes."""
+def _network(name: str, rows: int, columns: int) -> onnxruntime.InferenceSession:
+    """One for each shape of input, since a known shape lets more of its steps be fused."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a run takes a millisecond, and threads would not survive a fork
+    options.add_free_dimension_override_by_name("rows", rows)
+    options.add_free_dimension_override_by_name("columns", columns)
     weights = files("mandiscan.panoramic").joinpath("weights", f"{name}.onnx").read_bytes()
-    return cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8))
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
 def run(name: Literal["locator", "margins"], channels: Array) -> tuple[Array, Array]:
@@ -34,10 +37,8 @@ def classify(name: Literal["dentition", "erosion"], channels: Array) -> Array:
 
 
 def _forward(name: str, channels: Array, outputs: list[str]) -> list[Array]:
-    with _ONE_RUN:
-        network = _network(name, channels.shape)
-        network.setInput(channels[None])
-        return [output[0].copy() for output in network.forward(outputs)]
+    network = _network(name, *channels.shape[1:])
+    return [output[0] for output in network.run(outputs, {network.get_inputs()[0].name: channels[None]})]
 
 
 def sigmoid(logits: Array) -> Array:

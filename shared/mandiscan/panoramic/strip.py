@@ -60,9 +60,9 @@ def straighten(pixels: Array, baseline: Baseline, along_px: Array, depths_px: Ar
     corner = np.clip(np.floor(ends.min((0, 1))), 0, last).astype(int)
     right, bottom = np.clip(np.ceil(ends.max((0, 1))), 0, last).astype(int) + 1
     part = pixels[corner[1] : bottom, corner[0] : right].astype(np.float32)
-    start, stop = (ends - corner).astype(np.float32)
-    share = np.linspace(0, 1, len(fine_depths), dtype=np.float32)[:, None]
-    x, y = (start[:, axis] + share * (stop - start)[:, axis] for axis in (0, 1))
+    # Each normal is a straight line between its ends, so one matrix product gives all its points.
+    share = np.arange(len(fine_depths), dtype=np.float32) / (len(fine_depths) - 1)
+    x, y = np.column_stack([1 - share, share]) @ (ends - corner).transpose(2, 0, 1).astype(np.float32, "C")
     fine = cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return cv2.resize(fine, (len(along_px), len(depths_px)), interpolation=cv2.INTER_AREA)
 

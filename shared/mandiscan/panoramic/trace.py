@@ -16,14 +16,16 @@ def trace(scores: Array, step_sd: float) -> Array:
     of `step_sd` rows on each step. The forward-backward recursion averages over all paths by that weight:
     unlike the single best path, the average does not jump when two candidates nearly tie.
     """
-    odds = np.exp((scores - scores.max(0)).T.astype(np.float64)) + 1e-12
+    odds = np.exp((scores - scores.max(0)).T.astype(np.float64, "C")) + 1e-12
     both_ways = np.stack([odds, odds[::-1]], axis=1)
     arriving = np.ones(both_ways.shape)
     steps = _step_weights(len(scores), step_sd)
-    for column in range(1, len(odds)):
-        np.dot(arriving[column - 1] * both_ways[column - 1], steps, out=arriving[column])
+    for column, (before, its_odds, here) in enumerate(
+        zip(arriving, both_ways, arriving[1:], strict=False), 1
+    ):
+        (before * its_odds).dot(steps, out=here)
         if column % RESCALE_EVERY == 0:
-            arriving[column] /= arriving[column].sum(1, keepdims=True)
+            here[:] = here / here.sum(1, keepdims=True)
     weights = arriving[:, 0] * odds * arriving[::-1, 1]
     line: Array = weights @ np.arange(len(scores)) / weights.sum(1)
     return line
