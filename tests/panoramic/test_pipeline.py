@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.panoramic_changes import HARMLESS
 from mandiscan import Refusal
+from mandiscan.panoramic.verdict import panoramic_verdict
+from mandiscan.schemas.header import Patient
 from tests.support.panoramics import measure, phantom, warning_codes
 
 
@@ -168,6 +170,20 @@ def test_a_burnt_out_border_gives_no_wrong_width(depth):
     burnt = pixels.copy()
     burnt[:, :1400] = np.maximum(pixels[:, :1400], np.median(pixels[y, x]))
     assert measure(burnt).sides.right is None
+
+
+def test_the_hyoid_under_a_thick_cortex_is_not_taken_for_a_burnt_out_ground():
+    result = measure(phantom(np.linspace(1.5, 5.5, 30)[22], seed=22, hyoid_over_cortex=True).pixels)
+    assert len(result.sides.measured()) == 2
+
+
+def test_part_of_one_side_is_judged_only_if_the_caller_chose_it():
+    findings = measure(with_plate(phantom().pixels, measure(phantom().pixels).sides.left))
+    assert findings.diagnosis.label == "intermediate"
+    del findings.sides.right.widths_mm[60:]
+    assert panoramic_verdict(findings, Patient(age=67), None).label == "inconclusive"
+    findings.sides.right.placed_by_hand = True
+    assert panoramic_verdict(findings, Patient(age=67), None).label == "intermediate"
 
 
 def test_a_jaw_cut_at_the_sides_keeps_its_sites_and_admits_a_doubtful_scale():

@@ -68,6 +68,10 @@ def test_a_plate_gives_no_width(real_data, number, side):
     assert side not in tufts(real_data, number).sides.measured()
 
 
+def test_part_of_one_side_beside_a_burnt_out_border_gives_no_verdict(real_data):
+    assert tufts(real_data, 628).diagnosis.label == "inconclusive"
+
+
 def test_the_chin_rest_is_not_traced(real_data):
     assert all(side.site[1] < 825 for side in tufts(real_data, 487).sides.measured().values())
 

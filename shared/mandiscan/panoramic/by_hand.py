@@ -4,11 +4,11 @@ from math import hypot, sqrt
 
 import numpy as np
 
+from mandiscan.panoramic.cutoffs import NORMALS
 from mandiscan.panoramic.hac import END_WIDTHS, Clustering, moments
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.pipeline import erosion_cautions
 from mandiscan.panoramic.scale import MARKING_ERROR_PX, stated_scale
-from mandiscan.panoramic.side import NORMALS
 from mandiscan.reading.images import Radiograph
 from mandiscan.schemas.codes import ErrorCode, WarningCode
 from mandiscan.schemas.edits import SIDES, Caliper, Edits, Margins

@@ -10,3 +10,6 @@ CUTOFFS_USED = ModelUsed(
     trained_on=f"Not trained: the published limits of {REFER_BELOW_MM:g} mm (Devlin et al. 2007) "
     f"and {NORMAL_ABOVE_MM:g} mm (Calciolari et al. 2015), from women past menopause.",
 )
+
+NORMALS = 128  # the widths that are taken along a side
+MOST_NORMALS = 90  # with fewer, much of the side was hidden

@@ -64,8 +64,10 @@ class Margins:
         cortex = np.median(band(self.upper, -0.8, 0)[-1]) - ground
         if high - low > FLAT_GROUND * cortex:
             return False
+        # The hyoid makes an even ground too, but then the strip holds darker parts.
+        black = min(ground, np.percentile(self._strip[::4, ::4], 10))
         marrow = band(self.upper, 0.5, 4)
-        return bool(np.median(marrow[len(marrow) // 5]) - ground < DARKEST_MARROW * cortex)
+        return bool(np.median(marrow[len(marrow) // 5]) - black < DARKEST_MARROW * (cortex + ground - black))
 
 
 def _follow(scores: Array, depths_mm: Array) -> Line:

@@ -145,7 +145,11 @@ def _image_cautions(located: Located, scale: KnownScale, mirrored: bool) -> list
             WarningCode.UNUSUAL_JAW_SIZE,
             f"At this scale the jaw is {scale.jaw_size:.0%} of an average adult's size. Check the scale.",
         ),
-        (located.negative, "image_inverted", "The picture is a negative. It was measured with bone bright."),
+        (
+            located.negative,
+            WarningCode.IMAGE_INVERTED,
+            "The picture is a negative. It was measured with bone bright.",
+        ),
         (
             mirrored,
             WarningCode.IMAGE_MIRRORED,

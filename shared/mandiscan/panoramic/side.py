@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mandiscan.panoramic import paper
+from mandiscan.panoramic.cutoffs import MOST_NORMALS, NORMALS
 from mandiscan.panoramic.erosion import Erosion, grade_erosion, graded_baseline
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
@@ -20,7 +21,6 @@ from mandiscan.schemas.options import Options
 from mandiscan.schemas.results.findings import SideName
 
 WINDOW_MM = 20  # the paper's 300 pixels at 300 dpi, less magnification
-NORMALS = 128
 MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
 # The normal through the mental foramen meets the border this far from the midline: as a share of the
 # jaw's width, in mm on an average jaw, and the range of shares in which a caller may place it.
@@ -31,6 +31,7 @@ MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong one
 # A margin that leaves the cortex's edge for a streak inside it makes a step in the widths.
 MAX_WIDTH_RATIO = 1.8
 SECOND_SITE_MM = -8  # under the first molar
+CONFIRMS_WITHIN_MM = 0.4  # a width there that is this near confirms the first, and the site then stays
 
 Roi = tuple[int, int, int, int]
 
@@ -69,7 +70,10 @@ def measure_side(located: Located, side: SideName, options: Options, mm_per_px: 
     if cortex.indistinct and not place and site_mm > SECOND_SITE_MM:
         with suppress(Refusal):
             behind = trace_at(SECOND_SITE_MM)
-            cortex = cortex if behind.indistinct or behind.partly_hidden else behind
+            if not (behind.indistinct or behind.partly_hidden):
+                apart_mm = abs(behind.widths_px.mean() - cortex.widths_px.mean()) * located.jaw.mm_per_px
+                confirmed = apart_mm < CONFIRMS_WITHIN_MM and not _has_step(cortex.widths_px)
+                cortex = replace(cortex, indistinct=False) if confirmed else behind
     graded = graded_baseline(survey, site_mm)
     return replace(cortex, erosion=grade_erosion(located, graded)) if graded else cortex
 
@@ -93,10 +97,14 @@ def _trace(located: Located, baseline: Baseline, roi: Roi | None, method: str, m
 
     doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
-    thin_mm, thick_mm = np.percentile((upper_mm - lower_mm)[usable], (10, 90))
-    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM or bool(thick_mm > MAX_WIDTH_RATIO * thin_mm)
-    partly_hidden = not roi and usable.stop - usable.start < 0.7 * NORMALS
+    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM or _has_step((upper_mm - lower_mm)[usable])
+    partly_hidden = not roi and usable.stop - usable.start < MOST_NORMALS
     return Cortex(site, lower[usable], upper[usable], doubt_mm * px, indistinct, partly_hidden)
+
+
+def _has_step(widths: Array) -> bool:
+    thin, thick = np.percentile(widths, (10, 90))
+    return bool(thick > MAX_WIDTH_RATIO * thin)
 
 
 def under_foramen(located: Located, side: SideName, mm_per_px: float) -> Array:

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from mandiscan.panoramic.cutoffs import CUTOFFS_USED, NORMAL_ABOVE_MM, REFER_BELOW_MM
+from mandiscan.panoramic.cutoffs import CUTOFFS_USED, MOST_NORMALS, NORMAL_ABOVE_MM, REFER_BELOW_MM
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import Caution
@@ -86,6 +86,19 @@ def _with_erosion(findings: PanoramicFindings, label: Label, meaning: str) -> Ru
 
 def _by_width(findings: PanoramicFindings, model: "Model | None") -> Ruling:
     """An estimated scale holds a verdict back only if another scale in its interval would reverse it."""
+    first, *others = findings.sides.measured().values()
+    # What hides or burns out one side and much of the other can have thinned the rest too.
+    if (
+        not others
+        and first.measured_by == "software"
+        and not first.placed_by_hand
+        and len(first.widths_mm) < MOST_NORMALS
+    ):
+        return (
+            "inconclusive",
+            "Only part of one side shows, which is too little to judge by. "
+            "Check its margins by eye; DXA would settle it.",
+        )
     label, meaning = _at_scale(findings, model, 1)
     if not findings.scale.estimated:
         return label, meaning
