@@ -71,9 +71,9 @@ def _apply_in_turn(store: Store, steps: Mapping[str, Step]) -> None:
             store.redis.hset(keyspace.VERSIONS, name, steps[name].version)
 
 
-def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
     remaining = iter(items)
-    while batch := list(islice(remaining, size)):
+    while batch := list(islice(remaining, size or BATCH)):
         yield batch
 
 
