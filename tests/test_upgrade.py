@@ -11,7 +11,7 @@ from mandiscan import upgrade
 from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.migrations import Step
 from mandiscan.backend.store import Store
-from mandiscan.cases import indexing, records, retention, search, summaries, views
+from mandiscan.cases import indexing, records, retention, search, search_words, summaries, views
 from mandiscan.cases.search import Search
 from mandiscan.pacs.hooks import on_change
 from mandiscan_api import access
@@ -89,7 +89,7 @@ def test_an_upgrade_that_is_killed_anywhere_is_finished_by_the_next_processes(sa
 def test_a_new_search_term_reaches_the_stored_records(store, monkeypatch):
     upgrade.upgrade_stored_data(store)
     assert search.find(store, "default", Search(q="nickname"))[0] == []
-    monkeypatch.setattr(search, "_words", lambda text: ["nickname"])
+    monkeypatch.setattr(search_words, "_words", lambda text: ["nickname"])
     monkeypatch.setitem(upgrade.STEPS, "indexes", Step(indexing.rebuild, indexing.VERSION + 1))
 
     upgrade.upgrade_stored_data(store)
