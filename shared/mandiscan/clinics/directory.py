@@ -16,15 +16,28 @@ class _Entry(BaseModel):
 
 
 def remember(tx: Transaction, principal: Principal) -> None:
-    # A person may move to another clinic, and the trail of the first still needs the name.
-    field = f"{principal.clinic}/{principal.id}" if principal.kind == "person" else principal.id
+    field = _persons_field(principal.clinic, principal.id) if principal.kind == "person" else principal.id
     tx.write.hset(keyspace.DIRECTORY, field, _Entry(principal=principal).model_dump_json())
 
 
 def revoked_key(store: Store, id: str) -> Principal | None:
-    stored = store.redis.hget(keyspace.DIRECTORY, id)
-    return _Entry.model_validate_json(stored).principal if stored else None
+    return _find(store, id)
+
+
+def person(store: Store, clinic: str, id: str) -> Principal | None:
+    """With the role that they last had."""
+    return _find(store, _persons_field(clinic, id))
 
 
 def everyone(store: Store) -> list[Principal]:
     return [_Entry.model_validate_json(stored).principal for stored in store.redis.hvals(keyspace.DIRECTORY)]
+
+
+def _persons_field(clinic: str, id: str) -> str:
+    """A person may move to another clinic, and the trail of the first still needs the name."""
+    return f"{clinic}/{id}"
+
+
+def _find(store: Store, field: str) -> Principal | None:
+    stored = store.redis.hget(keyspace.DIRECTORY, field)
+    return _Entry.model_validate_json(stored).principal if stored else None

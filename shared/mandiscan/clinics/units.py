@@ -1,7 +1,7 @@
 """The scales that a clinic has saved for its X-ray units."""
 
 from mandiscan.backend.store import Store
-from mandiscan.clinics import keys
+from mandiscan.clinics import directory, keys
 from mandiscan.clinics.preferences import ClinicSetting
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -51,10 +51,11 @@ def for_sender(units: list[SavedUnit], key_id: str) -> list[SavedUnit]:
     return sorted((unit for unit in units if unit.key_id in (None, key_id)), key=lambda unit: not unit.key_id)
 
 
-def given_to(store: Store, scale: ClinicUnit, unit: XrayUnit) -> dict[str, object]:
-    """The fields that make a key's scale that of one unit: for the whole clinic, if the key may set that."""
-    key = keys.find(store, scale.key_id or "")
-    key_id = scale.key_id if key and key.role == "submit" else None
+def given_to(store: Store, clinic: str, scale: ClinicUnit, unit: XrayUnit) -> dict[str, object]:
+    """The fields that make a sender's scale that of one unit: for the whole clinic, if its role allows."""
+    id = scale.key_id or ""
+    owner = keys.find(store, id) or directory.person(store, clinic, id) or directory.revoked_key(store, id)
+    key_id = owner.only_sender if owner else None
     return unit.model_dump(exclude={"id", "name"}) | {"key_id": key_id}
 
 
@@ -64,7 +65,7 @@ def assign(store: Store, clinic: str, id: str, unit: XrayUnit) -> None:
     def assigned(units: list[SavedUnit]) -> list[SavedUnit]:
         for index, waiting in enumerate(units):
             if waiting.id == id and not waiting.unit:
-                placed = waiting.model_copy(update=given_to(store, waiting, unit))
+                placed = waiting.model_copy(update=given_to(store, clinic, waiting, unit))
                 if any(_scope(known) == _scope(placed) for known in units):
                     placed = placed.model_copy(update={"key_id": waiting.key_id})
                 units[index] = placed

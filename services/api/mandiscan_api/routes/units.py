@@ -49,7 +49,7 @@ def save_unit(caller: Submitter, store: StoreDep, unit: ClinicUnit) -> Calibrate
     if not unit.unit:
         unit = unit.model_copy(update={"key_id": unit.key_id or caller.id})
         if latest := latest_unit(store, caller.clinic, unit):
-            unit = unit.model_copy(update=units.given_to(store, unit, latest))
+            unit = unit.model_copy(update=units.given_to(store, caller.clinic, unit, latest))
     _check_may_change(caller, unit)
     saved = units.save(store, caller.clinic, unit)
     audit.note(store, caller.clinic, caller.id, "saved unit", saved.id)
