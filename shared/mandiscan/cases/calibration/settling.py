@@ -9,6 +9,7 @@ from mandiscan.cases import corrections, histories
 from mandiscan.cases.calibration.census import Census, can_improve, is_waiting
 from mandiscan.cases.revisions import NotCurrent
 from mandiscan.cases.uploads import admit
+from mandiscan.clinics import models
 from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.saved_units import SavedUnit, Settlement
 
@@ -34,7 +35,10 @@ def _reanalyse(ids: list[str], author: Principal, tx: Transaction) -> list[str]:
     queued = []
     # Each may have been deleted, erased, rejected or replaced since the census.
     for history, record in filter(None, (histories.load_revision(tx, id) for id in ids)):
-        if record.images_kept and not record.rejected:
+        has_its_model = not record.options.model or models.exists(
+            tx.store, record.clinic, record.options.model
+        )
+        if record.images_kept and has_its_model and not record.rejected:
             with suppress(NotCurrent):
                 # An archive's thousands stay behind today's studies.
                 again = corrections.reanalyse(
