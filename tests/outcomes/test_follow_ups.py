@@ -85,6 +85,12 @@ def test_a_t_score_stays_with_the_case_but_never_passes_to_another_patient(clini
     assert (shown(clinic, record), examined()) == (None, 1)
 
 
+def test_the_same_id_of_another_issuer_is_another_patient(clinic):
+    record = add_case(clinic, t_score=-3, patient={"issuer": "North"})
+    corrected = (correct(clinic, record, patient={"issuer": name}) for name in (None, "NORTH", "South"))
+    assert [shown(clinic, one)["other_patient"] for one in corrected] == [False, False, True]
+
+
 def test_deleting_a_case_erases_its_outcome_and_its_share_of_the_figures(clinic):
     admin = clinic.client()
     add_case(clinic, id="P2", t_score=0)

@@ -192,6 +192,7 @@ class Recall(BaseModel):
 
 class FollowUpRecord(FollowUpFacts):
     patient_id_digest: int  # of the patient that the case had when this was recorded
+    issuer_digest: int = 0  # and of who gave that ID
 
 
 class CaseRecord(BaseModel):

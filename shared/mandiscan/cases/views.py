@@ -46,8 +46,11 @@ def follow_up_of(record: Record, case: CaseRecord) -> FollowUp | None:
     """A correction may have given the case another patient, whose outcome this is not."""
     if not (stored := case.follow_up):
         return None
-    digests = stored.patient_id_digest, patients.id_digest(patients.known_id(record.patient))
-    other_patient = all(digests) and digests[0] != digests[1]
+    digests = (
+        (stored.patient_id_digest, patients.id_digest(patients.known_id(record.patient))),
+        (stored.issuer_digest, patients.id_digest(record.patient.issuer)),
+    )
+    other_patient = any(was and now and was != now for was, now in digests)
     if other_patient and not record.current:
         return None
     overdue = not other_patient and stored.due_on is not None and stored.due_on < today()

@@ -59,6 +59,7 @@ def _changed(tx: Transaction, by: Principal, history: History, change: FollowUpC
         recorded_at=datetime.fromtimestamp(tx.now, UTC),
         recorded_by=by.name or by.id,
         patient_id_digest=patients.id_digest(patients.known_id(history.current.patient)),
+        issuer_digest=patients.id_digest(history.current.patient.issuer),
     )
 
 
