@@ -177,6 +177,8 @@ def _analyse(
     sender, header = opening.sender, opening.label.header
     earlier = history.current if history.revisions else None
     history.case.pacs_group = name
+    if not sender.archive:  # what a PACS forwards is delivered, and so needs a reviewer
+        history.case.from_archive = False
     record = submission.add_images(
         tx,
         history,
