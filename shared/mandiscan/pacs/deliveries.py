@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import get_args
 
-from mandiscan.backend import metrics, schedule
+from mandiscan.backend import keyspace, metrics, schedule
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories
@@ -117,6 +117,12 @@ def _recall_removed(tx: Transaction, history: History) -> None:
         if not standing:
             case.deliveries.append(standing := CaseDelivery(analysis_id=history.current.id, destination=name))
         standing.state, standing.sent, standing.error = "delivered", [], None  # and so behind
+
+
+def _forget_recalls(tx: Transaction, case: CaseRecord, name: str) -> None:
+    if any(one.destination == name for one in case.recalls):
+        case.recalls = [one for one in case.recalls if one.destination != name]
+        tx.write.incr(keyspace.UNSCRUBBED)  # Redis's append-only file still holds the deleted revisions
 
 
 def _reopen_if_behind(tx: Transaction, history: History, delivery: CaseDelivery) -> bool:
@@ -257,7 +263,7 @@ def _update(
             if id == history.current.id and delivery in _to_health_records(tx, history):
                 _reopen_if_behind(tx, history, delivery)  # it may have been reviewed on its way
             if id == history.current.id and delivery.state != "pending":
-                history.case.recalls = [one for one in history.case.recalls if one.destination != name]
+                _forget_recalls(tx, history.case, name)
             notices.follow(tx, history)  # it may have been withdrawn while it was on its way
             histories.save(tx, history, None)
         return delivery
