@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from mandiscan.clinics.preferences import ClinicSetting
-from mandiscan.pacs.destinations import Listener, Url, WebService
+from mandiscan.pacs.peers import Listener, Url, WebService
 from mandiscan.runtime.settings import AeTitle
 from mandiscan.schemas.screening import Selection
 

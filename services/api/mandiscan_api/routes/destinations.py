@@ -2,32 +2,30 @@
 
 import asyncio
 import time
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Path
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
 
 from mandiscan.backend.store import Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories, views
 from mandiscan.clinics import audit
 from mandiscan.pacs import deliveries, probes
-from mandiscan.pacs.destinations import DESTINATIONS, SECRETS, Destination
+from mandiscan.pacs.destinations import DESTINATIONS, Destination
 from mandiscan.schemas.analysis import Delivery
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.connection_tests import ConnectionTest
 from mandiscan_api.access import Admin, StoreDep, Visible
+from mandiscan_api.hidden_secrets import check_not_hidden, hidden
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1", tags=["PACS"])
 
 MAX_DESTINATIONS = 20
 PROBE_POLL_S = 0.1
-HIDDEN = "*" * 16
 Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Destinations = dict[str, Destination]
-Peer = TypeVar("Peer", bound=BaseModel)
 
 
 @router.get("/destinations")
@@ -100,14 +98,3 @@ def deliver_now(store: StoreDep, caller: Admin, record: Visible) -> list[Deliver
 
 def _no_such_destination() -> Problem:
     return Problem(404, ErrorCode.NOT_FOUND, "The clinic has no destination of this name.")
-
-
-def check_not_hidden(peer: BaseModel) -> None:
-    if HIDDEN in dict(peer).values():  # copied from the list: anyone could sign with that
-        raise Problem(
-            422, ErrorCode.INVALID_REQUEST, "Give the secret itself, not the asterisks that hide it."
-        )
-
-
-def hidden(peer: Peer) -> Peer:
-    return peer.model_copy(update={name: HIDDEN for name, value in peer if name in SECRETS and value})

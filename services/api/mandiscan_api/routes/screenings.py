@@ -14,8 +14,8 @@ from mandiscan.pacs.sources import SOURCES, Source
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.screening import SOURCE_NAME, Pace, Screening, ScreeningRequest, Screenings
 from mandiscan_api.access import Admin, Reader, StoreDep
+from mandiscan_api.hidden_secrets import check_not_hidden, hidden
 from mandiscan_api.problems import Problem, documented
-from mandiscan_api.routes.destinations import check_not_hidden, hidden
 
 router = APIRouter(prefix="/v1", tags=["Screening"])
 
