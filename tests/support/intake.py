@@ -15,6 +15,7 @@ from mandiscan.cases.uploads import Upload
 from mandiscan.pacs import series
 from mandiscan.pacs.arrivals import Arrival
 from mandiscan.pacs.hooks import on_change
+from mandiscan.pacs.transfers import Transfer
 from mandiscan.pacs.triage import Filter
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.runtime.settings import MB, Settings
@@ -91,7 +92,9 @@ class Pacs:
                 arrival.end()
                 arrivals.append(arrival)
             upload.sync()
-            then(arrivals) if then else series.receive(self.store, self.sender(name), arrivals)
+            then(arrivals) if then else Transfer(self.store, self.sender(name)).receive(
+                arrivals, are_last=True
+            )
         return arrivals
 
     def fall_quiet(self, within_s=60):

@@ -22,7 +22,6 @@ STAGE_TIMES = "metrics:stages"
 WORKERS = "workers"
 VERSIONS = "versions"  # how far the migrations and the indexes have got
 MIGRATION_LOCK = "migrating"
-SCREENING_CLINICS = "screening-clinics"  # those that have had a screening
 RESTORING = "restoring"  # stands until a restore has finished
 
 
@@ -186,10 +185,6 @@ def screening(id: str, part: str = "record") -> str:
 
 def expected_moves(clinic: str) -> str:
     return f"moves:{clinic}"
-
-
-def moved_files(folder: str) -> str:
-    return f"moved:{folder}"
 
 
 def patient_lock(clinic: str, digest: int) -> str:

@@ -14,7 +14,6 @@ from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases.records import Record
 from mandiscan.pacs import closing, groups, moves, open_series, rejections, skipped
-from mandiscan.pacs.closing import OUR_FAULTS
 from mandiscan.pacs.hooks import on_change
 from mandiscan.pacs.members import Member, Members, Opening, Sender, files_of
 from mandiscan.reading.dicom.roles import are_slices, series_of
@@ -23,12 +22,7 @@ from mandiscan.reading.images import is_wide
 if TYPE_CHECKING:
     from mandiscan.pacs.arrivals import Arrival
 
-__all__ = ["OUR_FAULTS", "Sender", "close_if_quiet", "receive", "take"]
-
-
-def receive(store: Store, sender: Sender, arrivals: "Sequence[Arrival]") -> None:
-    """Take instances whose files are durable. Once this returns, each will be analysed, or has its reason."""
-    transact(store, lambda tx: take(tx, sender, arrivals))
+__all__ = ["Sender", "close_if_quiet", "take"]
 
 
 def take(
@@ -39,7 +33,7 @@ def take(
     whole: bool = False,
     began: Callable[[str], float | None] = lambda visit: None,
 ) -> list[Record]:
-    """`receive`, within a transaction. Returns the analyses that it has queued.
+    """Take instances whose files are durable: each gets an analysis or a reason. Returns those queued.
 
     With `whole`, these are all the instances of their series, which therefore close at once. `began` says
     when this transfer first brought a slice of a visit, if that was before now.

@@ -10,8 +10,8 @@ from mandiscan.cases.records import Record
 from mandiscan.cases.subjects import origin_of
 from mandiscan.pacs import skipped, triage
 from mandiscan.pacs.archives.archive import Archive
+from mandiscan.pacs.closing import OUR_FAULTS
 from mandiscan.pacs.screenings.state import SeriesPlan, StudyPlan
-from mandiscan.pacs.series import OUR_FAULTS
 from mandiscan.pacs.triage import Described
 from mandiscan.reading.dicom import tags
 from mandiscan.reading.dicom.roles import MIN_STACK

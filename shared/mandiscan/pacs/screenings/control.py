@@ -8,11 +8,12 @@ from mandiscan.backend import keyspace, schedule
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases.records import new_id
+from mandiscan.cases.search_days import FIRST_DAY, LAST_DAY
 from mandiscan.clinics import audit
 from mandiscan.clinics.principals import Principal
 from mandiscan.pacs.screenings import state
 from mandiscan.pacs.screenings.state import ScreeningRecord, StudyPlan
-from mandiscan.pacs.screenings.windows import FIRST_DAY, LAST_DAY, Window
+from mandiscan.pacs.screenings.windows import Window
 from mandiscan.pacs.sources import MAX_AT_ONCE, SOURCES
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
@@ -161,7 +162,6 @@ def _begin(tx: Transaction, record: ScreeningRecord) -> None:
     first, last = (min(max(day, FIRST_DAY), LAST_DAY) for day in days)
     tx.write.rpush(record.key("windows"), Window(first=first, last=last).model_dump_json())
     tx.write.zadd(keyspace.screenings(record.clinic), {record.id: tx.now})
-    tx.write.sadd(keyspace.SCREENING_CLINICS, record.clinic)
     state.save(tx, record)
     _wake(tx, record)
 

@@ -15,9 +15,9 @@ from statistics import median_low
 from pydantic import BaseModel
 from pydicom import Dataset
 
+from mandiscan.cases.search_days import FIRST_DAY, LAST_DAY
 from mandiscan.reading.dicom import tags
 
-FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
 WHOLE_DAY_S = (0, 86_399)
 _ID_CHARACTERS = string.digits + string.ascii_letters + "-./"  # and any other that an answer shows
 _DAY = timedelta(days=1)
