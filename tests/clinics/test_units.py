@@ -18,8 +18,8 @@ def revoked_key(store, role):
 
 @pytest.mark.parametrize("make_owner", [person, revoked_key])
 @pytest.mark.parametrize(("role", "is_for_colleagues"), [("submit", False), ("staff", True)])
-def test_a_scale_of_the_role_submit_never_becomes_the_clinics(pacs, make_owner, role, is_for_colleagues):
-    owner = make_owner(store := pacs.store, role)
+def test_a_scale_of_the_role_submit_never_becomes_the_clinics(store, make_owner, role, is_for_colleagues):
+    owner = make_owner(store, role)
     saved = units.save(store, "north", ClinicUnit(mm_per_px=0.1, key_id=owner.id))
 
     units.assign(store, "north", saved.id, unit_of(None, None, size_px=(2900, 1250)))

@@ -92,9 +92,10 @@ class Pacs:
                 arrival.end()
                 arrivals.append(arrival)
             upload.sync()
-            then(arrivals) if then else Transfer(self.store, self.sender(name)).receive(
-                arrivals, are_last=True
-            )
+            if then:
+                then(arrivals)
+            else:
+                Transfer(self.store, self.sender(name)).receive(arrivals, are_last=True)
         return arrivals
 
     def fall_quiet(self, within_s=60):

@@ -35,9 +35,8 @@ def _reanalyse(ids: list[str], author: Principal, tx: Transaction) -> list[str]:
     queued = []
     # Each may have been deleted, erased, rejected or replaced since the census.
     for history, record in filter(None, (histories.load_revision(tx, id) for id in ids)):
-        has_its_model = not record.options.model or models.exists(
-            tx.store, record.clinic, record.options.model
-        )
+        model = record.options.model
+        has_its_model = not model or models.exists(tx.store, record.clinic, model)
         if record.images_kept and has_its_model and not record.rejected:
             with suppress(NotCurrent):
                 # An archive's thousands stay behind today's studies.
