@@ -143,3 +143,12 @@ def test_a_scans_region_is_dismissed_and_restored(page, clinic):
     assert shown_analysis(page, clinic)["result"]["regions"] == []
     press(page, "Restore")
     expect(page.get_by_role("heading", name="1 region to review")).to_be_visible()
+
+
+def test_a_scan_is_confirmed_and_rejected(page):
+    press(page, "Try a sample CBCT")
+
+    for action, state in (("Confirm", "Confirmed by"), ("Reject", "Rejected by")):
+        press(page, action)
+        page.get_by_role("dialog").get_by_role("button", name=action).click()
+        expect(page.get_by_role("region", name="Review")).to_contain_text(state)

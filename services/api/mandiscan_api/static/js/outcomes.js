@@ -19,6 +19,10 @@ export const outcome = ({ status, result }) =>
 export const isRejected = ({ review }) => review?.decision === "rejected";
 export const stands = (analysis) => analysis.current && !isRejected(analysis);
 
+/** By age and weight, though the radiograph does not refer. A scan has no clinical risk. */
+export const onlyRiskAdvisesDxa = (result) =>
+  Boolean(result?.clinical_risk?.dxa_advised) && !result.diagnosis.refer;
+
 export function badge(analysis) {
   const { tone, icon: name, short } = isRejected(analysis) ? REJECTED : outcome(analysis);
   return h(`span.badge.${tone}`, icon(name), short);

@@ -15,7 +15,7 @@ import {
   studyTitle,
 } from "../format.js";
 import { icon } from "../icons.js";
-import { badge, followUpWords } from "../outcomes.js";
+import { badge, followUpWords, onlyRiskAdvisesDxa } from "../outcomes.js";
 import { inPageWords } from "../wording.js";
 
 const warning = (text) => h("small.urgent", icon("alert"), text);
@@ -38,10 +38,7 @@ function resultCell(item) {
   return [
     badge(item),
     error && h("small.reason", inPageWords(error).split(/(?<=\.) /)[0]),
-    result?.wordings.clinical_risk &&
-      result.clinical_risk.dxa_advised &&
-      !result.diagnosis.refer &&
-      h("small", "DXA advised on clinical risk"),
+    onlyRiskAdvisesDxa(result) && h("small", "DXA advised on clinical risk"),
     conflicts.length > 0 && warning("Also under another patient"),
     standing(item),
   ];

@@ -5,7 +5,7 @@ import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { capital, joined, mm, moment, signer, studyTitle } from "../format.js";
 import { icon } from "../icons.js";
-import { badge } from "../outcomes.js";
+import { badge, onlyRiskAdvisesDxa } from "../outcomes.js";
 import { may } from "../roles.js";
 import { shortcutsButton, withKey } from "../shortcuts.js";
 import { cautionList } from "../study/cards.js";
@@ -39,7 +39,7 @@ async function decide({ api, me, analysis, place, open, refresh }, decision) {
         h("strong", joined(studyTitle(analysis), result?.mcw && mm(result.mcw.mm))),
         h("span.end", badge({ ...analysis, review: null })),
       ),
-      result?.clinical_risk.dxa_advised && !result.diagnosis.refer && h("p", result.wordings.clinical_risk),
+      onlyRiskAdvisesDxa(result) && h("p", result.wordings.clinical_risk),
       analysis.conflicts.length > 0 &&
         note("refer", "alert", "This image is also filed under another patient."),
       decision === "confirmed" && result?.warnings.length > 0 && cautionList(result.warnings),
