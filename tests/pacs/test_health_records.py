@@ -7,7 +7,7 @@ from mandiscan.cases import records
 from mandiscan.network.attempts import AttemptFailed, Unreachable
 from mandiscan.pacs.destinations import Fhir, Hl7
 from mandiscan.runtime.settings import DEFAULT_CLINIC, Settings
-from mandiscan_worker.health_records import post_bundle, send_oru
+from mandiscan_worker.delivery.health_records import post_bundle, send_oru
 from tests.api.test_reanalyses import again
 from tests.pacs.test_delivery import add_destination, delivery, web_server
 from tests.support.health_record import acknowledge, filed, mllp_receiver, results_of, valid_oru

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mandiscan.network.attempts import AttemptFailed
-from mandiscan_worker.stow_receipts import check_receipt
+from mandiscan_worker.delivery.stow_receipts import check_receipt
 
 UID = "1.2.3"
 REFERENCED, FAILED, OTHER_FAILURES, INSTANCE, REASON = (

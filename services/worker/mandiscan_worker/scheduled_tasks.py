@@ -12,7 +12,8 @@ from mandiscan.jobs import queues
 from mandiscan.pacs import deliveries, series
 from mandiscan.pacs.hooks import on_change
 from mandiscan.pacs.screenings import control, tasks
-from mandiscan_worker import delivering, probing
+from mandiscan_worker.delivery.probing import probe
+from mandiscan_worker.delivery.tasks import deliver, give_notice
 
 
 @dataclass(frozen=True)
@@ -21,21 +22,21 @@ class ScheduledTask:
 
     handler: Callable[[Store, str], float | None]
     threads: int = 1
-    standing: tuple[str, ...] = ()  # keys that are always scheduled
+    recurring: tuple[str, ...] = ()  # keys that are always scheduled
     lane_threads: Callable[[str], int] | None = None  # for a kind with lanes: the most that a lane gets
 
 
 SCHEDULED_TASKS: dict[str, ScheduledTask] = {
     "lease": ScheduledTask(partial(attempts.recover, on_change=on_change)),
-    "resend": ScheduledTask(queues.resend_lost, threads=3, standing=(*queues.QUEUES, queues.REPORTS)),
+    "resend": ScheduledTask(queues.resend_lost, threads=3, recurring=(*queues.QUEUES, queues.REPORTS)),
     "series": ScheduledTask(series.close_if_quiet),
-    "delivery": ScheduledTask(delivering.deliver, threads=128, lane_threads=deliveries.at_once),
-    "probe": ScheduledTask(probing.probe, threads=8, lane_threads=lambda _: 2),
+    "delivery": ScheduledTask(deliver, threads=128, lane_threads=deliveries.at_once),
+    "probe": ScheduledTask(probe, threads=8, lane_threads=lambda _: 2),
     "screening": ScheduledTask(tasks.run, threads=64, lane_threads=lambda _: len(control.JOBS)),
     "check": ScheduledTask(control.check),
-    "notice": ScheduledTask(delivering.give_notice, threads=32, lane_threads=deliveries.at_once),
+    "notice": ScheduledTask(give_notice, threads=32, lane_threads=deliveries.at_once),
     "tidy": ScheduledTask(refcounts.tidy, threads=2),
-    "expire": ScheduledTask(retention.expire_images, standing=("images",)),
-    "audit": ScheduledTask(audit.trim, standing=("trails",)),
-    "scrub": ScheduledTask(retention.scrub, standing=("redis",)),
+    "expire": ScheduledTask(retention.expire_images, recurring=("images",)),
+    "audit": ScheduledTask(audit.trim, recurring=("trails",)),
+    "scrub": ScheduledTask(retention.scrub, recurring=("redis",)),
 }

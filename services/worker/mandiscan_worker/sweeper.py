@@ -53,7 +53,7 @@ class Sweeper:
                 time.sleep(RENEWAL_S)
 
     def _run_while_connected(self) -> None:
-        transact(self.store, _schedule_standing)
+        transact(self.store, _schedule_recurring)
         if not self.store.redis.info("persistence").get("aof_enabled"):
             log.warning("Redis keeps no append-only file: accepted studies will be lost if it stops")
         with self.store.redis.pubsub() as wake:
@@ -108,8 +108,8 @@ class Sweeper:
             self.store.redis.publish(keyspace.DUE_CHANNEL, claim.kind)
 
 
-def _schedule_standing(tx: Transaction) -> None:
+def _schedule_recurring(tx: Transaction) -> None:
     # At once, since the settings that chose the last interval may have changed.
     for kind, task in SCHEDULED_TASKS.items():
-        for key in task.standing:
+        for key in task.recurring:
             schedule.add(tx, kind, key)

@@ -20,8 +20,8 @@ from mandiscan.runtime.logs import fields
 from mandiscan.schemas.analysis import Delivery
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
-from mandiscan_worker.record_keeping import NoPatientId, update_record
-from mandiscan_worker.transports import call_webhook, store_by_dimse, store_by_stow
+from mandiscan_worker.delivery.record_updates import NoPatientId, update_record
+from mandiscan_worker.delivery.transports import call_webhook, store_by_dimse, store_by_stow
 
 log = logging.getLogger(__name__)
 

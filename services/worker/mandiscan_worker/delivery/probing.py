@@ -11,7 +11,7 @@ from mandiscan.pacs.destinations import DESTINATIONS, CStore, Destination, Fhir,
 from mandiscan.reports.health_record import fhir
 from mandiscan.runtime.settings import Settings
 from mandiscan.schemas.connection_tests import ConnectionTest
-from mandiscan_worker.transports import call_webhook, refused, studies_url
+from mandiscan_worker.delivery.transports import call_webhook, refused, studies_url
 
 # The UID of the nil UUID, which no study has.
 _NO_STUDY = "2.25.0"

@@ -16,7 +16,7 @@ from mandiscan.pacs import deliveries
 from mandiscan.pacs.destinations import Fhir, Hl7
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.errors import Refusal
-from mandiscan_worker.health_records import post_bundle, send_oru
+from mandiscan_worker.delivery.health_records import post_bundle, send_oru
 
 
 class NoPatientId(Exception):
@@ -45,9 +45,8 @@ def update_record(
                 refused = failure if was_accepted else refused
         subject, delivery = subject_of(standing, revisions, deleted), deliveries.find(case, record.id, name)
         if times := [one.deleted_at for one in case.recalls if one.destination == name]:
-            subject = replace(
-                subject, status_since=max(times)
-            )  # a new message, which no receiver takes for a retry
+            # A new time makes a new message, which no receiver takes for a retry.
+            subject = replace(subject, status_since=max(times))
         subject = replace(subject, status=deliveries.status_at(destination, standing, revisions))
         if standing.patient.id and not (delivery and subject.status in delivery.sent):
             if destination.takes(standing) or _may_show(case, [*revisions, *deleted], standing, name):

@@ -15,7 +15,7 @@ from pynetdicom.status import code_to_category
 from mandiscan.network.attempts import Attempt, AttemptFailed, Unconfirmed, read_answer
 from mandiscan.pacs.destinations import CStore, Stow, Webhook
 from mandiscan.runtime.settings import Settings
-from mandiscan_worker.stow_receipts import ALREADY_STORED, check_receipt
+from mandiscan_worker.delivery.stow_receipts import ALREADY_STORED, check_receipt
 
 # Each failed attempt is logged once, by whoever made it.
 logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)

@@ -10,7 +10,7 @@ from mandiscan.pacs.destinations import Fhir, Hl7
 from mandiscan.reports.health_record import fhir, oru
 from mandiscan.reports.subject import Subject
 from mandiscan.runtime.settings import Settings
-from mandiscan_worker.transports import attempt_for, refused
+from mandiscan_worker.delivery.transports import attempt_for, refused
 
 _START_BLOCK, _END_BLOCK = b"\x0b", b"\x1c\r"  # of MLLP
 # Table 0008. We ask for original mode, but some engines answer every message with a commit acknowledgement.
