@@ -22,7 +22,7 @@ import pydicom
 from mandiscan.phantoms.cbct_series import write_series
 from mandiscan.phantoms.panoramic import draw_panoramic
 from mandiscan.reading import read
-from mandiscan.reading.files.folders import separate
+from mandiscan.reading.folders import separate
 from mandiscan.reading.images import Volume
 
 

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 from pydicom import uid
 
-from mandiscan.reading.files.folders import separate
+from mandiscan.reading.folders import separate
 from tests.support import forms, scans
 from tests.support.forms import built, dicom, zipped
 from tests.support.volume_files import nifti_gz, nrrd_file

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import click
 
-from mandiscan.reading.files.folders import Input
+from mandiscan.reading.folders import Input
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header

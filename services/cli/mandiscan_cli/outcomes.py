@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from mandiscan.reading.files.folders import Input, separate
+from mandiscan.reading.folders import Input, separate
 from mandiscan.schemas.header import Header
 from mandiscan.schemas.results import Result
 from mandiscan.schemas.results.findings import NOTICE, Failure

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mandiscan.client import Client, ServiceError
-from mandiscan.reading.files.folders import Input
+from mandiscan.reading.folders import Input
 from mandiscan.runtime.parallel import with_progress
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.header import Header

@@ -3,8 +3,7 @@
 from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import latest_images
 from mandiscan.cases.histories import History
-from mandiscan.pacs import conflicts, deliveries, groups, moves, notices
-from mandiscan.pacs.screenings import results
+from mandiscan.pacs import conflicts, deliveries, groups, moves, notices, screened_results
 
 
 def on_change(tx: Transaction, history: History) -> None:
@@ -14,5 +13,5 @@ def on_change(tx: Transaction, history: History) -> None:
     notices.follow(tx, history)
     deliveries.follow(tx, history)
     latest_images.follow(tx, history)
-    results.follow(tx, history)
+    screened_results.follow(tx, history)
     moves.follow(tx, history, on_change)  # the last, since it may save this case
