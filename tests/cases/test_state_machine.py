@@ -40,7 +40,7 @@ from mandiscan.reports.dicom.filing import instance_uid
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 from mandiscan.schemas.review import ReviewRequest
-from mandiscan.schemas.withdrawal import Settlement
+from mandiscan.schemas.withdrawal import PatientSettlement
 from tests.support.intake import Pacs, film, rejection_note
 
 # Nothing calls it: there is no worker.
@@ -126,7 +126,7 @@ class Clinic(RuleBasedStateMachine):
     @precondition(lambda self: self.cases)
     @rule(number=PICKS, patient=st.sampled_from(["this", "this", "other", "both"]))
     def settle(self, number, patient):
-        id, said = self.pick(number).case_id, Settlement(patient=patient)
+        id, said = self.pick(number).case_id, PatientSettlement(patient=patient)
         transact(self.store, lambda tx: settlements.settle(tx, histories.load(tx, id), said, self.user))
         case = views.case_for(self.store, self.user, id)
         assert (case.conflicts, any(one.current for one in case.revisions)) == ([], patient != "other")

@@ -11,7 +11,7 @@ from mandiscan.pacs.arrivals import CANNOT_UNDERSTAND
 from mandiscan.pacs.hooks import on_change
 from mandiscan.reports.dicom.wrapped import render_encapsulated_pdf
 from mandiscan.schemas.options import Options
-from mandiscan.schemas.withdrawal import Settlement
+from mandiscan.schemas.withdrawal import PatientSettlement
 from tests.support.instances import blank_slices, parse
 from tests.support.intake import changed, film, rejection_note, with_new_uids
 
@@ -32,7 +32,9 @@ def conflicts(pacs, record):
 
 def settle(pacs, record, patient):
     def body(tx):
-        settlements.settle(tx, histories.load(tx, record.case_id), Settlement(patient=patient), person(pacs))
+        settlements.settle(
+            tx, histories.load(tx, record.case_id), PatientSettlement(patient=patient), person(pacs)
+        )
 
     transact(pacs.store, body)
     return pacs.analyse()

@@ -24,7 +24,7 @@ from mandiscan.upgrade import upgrade_stored_data
 from mandiscan_api import problems, refused_requests
 from mandiscan_api.connections import HEAD_S, KEEP_ALIVE_S, BoundedConnection, most_connections
 from mandiscan_api.credentials import provider_of
-from mandiscan_api.envelope import Envelope
+from mandiscan_api.middleware import RequestMiddleware
 from mandiscan_api.routes import (
     accounts,
     analyses,
@@ -134,7 +134,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(router, responses=problems.documented(400, 401, 403, 413, 422, 429, 503))
     app.mount("/static", page.static_files)
     problems.install(app, refused_requests.note)
-    app.add_middleware(Envelope)
+    app.add_middleware(RequestMiddleware)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -7,7 +7,7 @@ import numpy as np
 
 from mandiscan.backend.store import Store
 from mandiscan.cases import patients, records, summaries, views
-from mandiscan.outcomes.selection import Selection, select
+from mandiscan.outcomes.selection import CaseSelection, select
 from mandiscan.schemas.analysis import Analysis
 from mandiscan.schemas.features import MCI_SCORE, MOMENTS
 from mandiscan.schemas.spreadsheets import inert_row
@@ -19,7 +19,7 @@ COLUMNS = (
 _READ_AT_ONCE = 500
 
 
-def cohort_csv(store: Store, clinic: str, selection: Selection) -> str:
+def cohort_csv(store: Store, clinic: str, selection: CaseSelection) -> str:
     """A refused or rejected case has no width to learn from, and is left out."""
     rows, _ = select(store, clinic, selection)
     rows = rows[~(np.isnan(rows["t_score"]) | rows["scan"] | rows["rejected"])]

@@ -10,7 +10,7 @@ from mandiscan.cases.summaries import Summaries
 from mandiscan.schemas.options import Kind
 
 
-class Selection(BaseModel, extra="forbid"):
+class CaseSelection(BaseModel, extra="forbid"):
     date_from: Day | None = Field(None, description="The study's date, or else the UTC day it arrived.")
     date_to: Day | None = Field(None, description="Inclusive.")
     unit: str | None = Field(None, description="The id of an X-ray unit, as in `study.unit`.")
@@ -18,7 +18,7 @@ class Selection(BaseModel, extra="forbid"):
     samples: bool = Field(False, description="Count the built-in samples too, as in a demonstration.")
 
 
-def select(store: Store, clinic: str, selection: Selection) -> tuple[Summaries, int]:
+def select(store: Store, clinic: str, selection: CaseSelection) -> tuple[Summaries, int]:
     """The cases that have ended and match, and how many samples were left out of them."""
     rows = summaries.read_all(store, clinic)
     chosen = rows["ended"].copy()

@@ -12,14 +12,14 @@ from mandiscan.cases.summaries import Summaries
 from mandiscan.outcomes.accuracy import accuracy_of
 from mandiscan.outcomes.drift import drift_of
 from mandiscan.outcomes.follow_ups import is_overdue
-from mandiscan.outcomes.selection import Selection, select
+from mandiscan.outcomes.selection import CaseSelection, select
 from mandiscan.schemas.statistics import Counts, Month, Statistics, UnitFigures
 
 MAX_UNITS = 20  # a picture with no header is known by its size, so each cropped one is a unit of its own
 _COUNTED = ("refused", "inconclusive", "reviewed", "rejected", "agreed", "referred", "declined", "examined")
 
 
-def statistics_of(store: Store, clinic: str, selection: Selection) -> Statistics:
+def statistics_of(store: Store, clinic: str, selection: CaseSelection) -> Statistics:
     rows, samples_left_out = select(store, clinic, selection)
     rows = rows.take(np.argsort(rows["day"]))
     return Statistics(

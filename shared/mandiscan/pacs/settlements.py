@@ -7,10 +7,10 @@ from mandiscan.clinics import audit
 from mandiscan.clinics.principals import Principal
 from mandiscan.pacs import conflicts
 from mandiscan.pacs.hooks import on_change
-from mandiscan.schemas.withdrawal import Settlement
+from mandiscan.schemas.withdrawal import PatientSettlement
 
 
-def settle(tx: Transaction, history: History, settlement: Settlement, by: Principal) -> None:
+def settle(tx: Transaction, history: History, settlement: PatientSettlement, by: Principal) -> None:
     if settlement.patient == "other":
         conflicts.withdraw(tx, history, "wrong_patient", by.id, on_change)
         return

@@ -146,10 +146,10 @@ class Settings(BaseSettings):
 
     @field_validator("cors_origins", "trusted_proxies", mode="before")
     @classmethod
-    def _split_origins(cls, origins: Any) -> Any:
-        if not isinstance(origins, str):
-            return origins
-        return [origin.rstrip("/") for origin in origins.replace(",", " ").split()]
+    def _split_list(cls, items: Any) -> Any:
+        if not isinstance(items, str):
+            return items
+        return [item.rstrip("/") for item in items.replace(",", " ").split()]
 
     @field_validator("dicom_callers", mode="before")
     @classmethod

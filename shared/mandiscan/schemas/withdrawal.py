@@ -35,7 +35,7 @@ class Withdrawal(BaseModel):
         return cls(reason=reason, detail=_DETAILS[reason], withdrawn_at=datetime.fromtimestamp(at_s, UTC))
 
 
-class Settlement(BaseModel, extra="forbid"):
+class PatientSettlement(BaseModel, extra="forbid"):
     patient: Literal["this", "other", "both"] = Field(
         description="Whose image it is. `this`: this case's patient, so the cases in `conflicts` are "
         "withdrawn. `other`: this case is withdrawn. `both`: they are one person, and every case stands."

@@ -10,7 +10,7 @@ from mandiscan.pacs import settlements
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.analysis import Case
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.withdrawal import Settlement
+from mandiscan.schemas.withdrawal import PatientSettlement
 from mandiscan_api.access import Admin, Caller, Staff, StoreDep, note_reading
 from mandiscan_api.problems import Problem, documented
 
@@ -43,7 +43,7 @@ def delete_case(caller: Admin, case: VisibleCase, store: StoreDep) -> None:
 
 @router.post("/settlements", responses=documented(404))
 def settle_patient(
-    request: Request, caller: Staff, case: VisibleCase, store: StoreDep, settlement: Settlement
+    request: Request, caller: Staff, case: VisibleCase, store: StoreDep, settlement: PatientSettlement
 ) -> Case:
     """Say whose image this is: for a case with `conflicts`, or to withdraw or reinstate any case.
 

@@ -21,31 +21,33 @@ class SkippedInstances(BaseModel):
 
 
 @router.get("/filter")
-def get_filter(store: StoreDep, key: Reader) -> Filter:
+def get_filter(store: StoreDep, caller: Reader) -> Filter:
     """The clinic's limits on what a PACS may have analysed."""
-    return FILTER.get(store, key.clinic)
+    return FILTER.get(store, caller.clinic)
 
 
 @router.put("/filter")
-def set_filter(store: StoreDep, key: Admin, wanted: Filter) -> Filter:
+def set_filter(store: StoreDep, caller: Admin, wanted: Filter) -> Filter:
     """Limit what is analysed of all that arrives by STOW-RS and C-STORE."""
-    FILTER.set(store, key.clinic, wanted)
-    audit.note(store, key.clinic, key.id, "set filter")
+    FILTER.set(store, caller.clinic, wanted)
+    audit.note(store, caller.clinic, caller.id, "set filter")
     return wanted
 
 
 @router.get("/skipped")
 def list_skipped(
-    store: StoreDep, key: Reader, limit: Annotated[int, Query(ge=1, le=skipped.LISTED)] = 100
+    store: StoreDep, caller: Reader, limit: Annotated[int, Query(ge=1, le=skipped.LISTED)] = 100
 ) -> SkippedInstances:
     """The latest instances that were accepted but not analysed, newest first."""
-    return SkippedInstances(items=skipped.latest(store, key.clinic, limit))
+    return SkippedInstances(items=skipped.latest(store, caller.clinic, limit))
 
 
 @router.get("/skipped/{instance_uid}", responses=documented(404))
-def get_skipped(store: StoreDep, key: Reader, instance_uid: Annotated[str, Path(max_length=64)]) -> Skipped:
+def get_skipped(
+    store: StoreDep, caller: Reader, instance_uid: Annotated[str, Path(max_length=64)]
+) -> Skipped:
     """Why the instance with this SOP Instance UID was accepted but not analysed."""
-    if reason := skipped.find(store, key.clinic, instance_uid):
+    if reason := skipped.find(store, caller.clinic, instance_uid):
         return reason
     raise Problem(
         404,

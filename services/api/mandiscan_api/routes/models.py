@@ -47,9 +47,9 @@ def _refusals_as_problems() -> Iterator[None]:
 
 
 @router.get("")
-def list_models(key: Caller, store: StoreDep) -> Models:
+def list_models(caller: Caller, store: StoreDep) -> Models:
     """The built-in models and the clinic's own, with their cards. An upload's `model` option names one."""
-    return Models(items=models.available(store, key.clinic))
+    return Models(items=models.available(store, caller.clinic))
 
 
 @router.post(
@@ -59,39 +59,39 @@ def list_models(key: Caller, store: StoreDep) -> Models:
     | documented(400, 408, 409, 413),
     openapi_extra=file_body("A file from `mandiscan train`."),
 )
-async def upload_model(request: Request, response: Response, key: Admin, store: StoreDep) -> ModelInfo:
+async def upload_model(request: Request, response: Response, caller: Admin, store: StoreDep) -> ModelInfo:
     """Add a model from `mandiscan train`, as a `file` part or the whole body. Activate it to use it."""
     file = await read_file(
         request, MAX_MODEL_BYTES, too_large=ErrorCode.MODEL_TOO_LARGE, invalid=ErrorCode.MODEL_INVALID
     )
     with _refusals_as_problems():
         model = await run_in_threadpool(parse_model, file)
-        is_new = await run_in_threadpool(models.add, store, key.clinic, key.id, model)
+        is_new = await run_in_threadpool(models.add, store, caller.clinic, caller.id, model)
         response.status_code = 201 if is_new else 200
         response.headers["Location"] = f"{router.prefix}/{model.name}"
-        return await run_in_threadpool(models.describe, store, key.clinic, model.name)
+        return await run_in_threadpool(models.describe, store, caller.clinic, model.name)
 
 
 @router.get("/{name}", responses=documented(404))
-def get_model(key: Caller, store: StoreDep, name: ModelName) -> ModelInfo:
+def get_model(caller: Caller, store: StoreDep, name: ModelName) -> ModelInfo:
     """One model's card."""
     with _refusals_as_problems():
-        return models.describe(store, key.clinic, name)
+        return models.describe(store, caller.clinic, name)
 
 
 @router.post("/{name}/activate", responses=documented(404))
-def activate_model(key: Admin, store: StoreDep, name: ModelName) -> ModelInfo:
+def activate_model(caller: Admin, store: StoreDep, name: ModelName) -> ModelInfo:
     """Make it the clinic's default for its kind of image, from the next analysis on.
 
     To go back, activate `cutoffs` or `cbct-svm-simulated`.
     """
     with _refusals_as_problems():
-        models.activate(store, key.clinic, key.id, name)
-        return models.describe(store, key.clinic, name)
+        models.activate(store, caller.clinic, caller.id, name)
+        return models.describe(store, caller.clinic, name)
 
 
 @router.delete("/{name}", status_code=204, responses=documented(404, 409))
-def delete_model(key: Admin, store: StoreDep, name: ModelName) -> None:
+def delete_model(caller: Admin, store: StoreDep, name: ModelName) -> None:
     """Delete one of the clinic's own models, unless it is the default. Its results stay as they are."""
     with _refusals_as_problems():
-        models.remove(store, key.clinic, key.id, name)
+        models.remove(store, caller.clinic, caller.id, name)

@@ -13,7 +13,7 @@ from mandiscan.outcomes.cohort_table import cohort_csv
 from mandiscan.outcomes.dxa_import import ImportOptions, import_t_scores
 from mandiscan.outcomes.dxa_table import MAX_TABLE_BYTES
 from mandiscan.outcomes.priors import priors_of
-from mandiscan.outcomes.selection import Selection
+from mandiscan.outcomes.selection import CaseSelection
 from mandiscan.outcomes.statistics import statistics_of
 from mandiscan.schemas.analysis import Analysis
 from mandiscan.schemas.follow_up import FollowUp, FollowUpChange, Imported
@@ -82,13 +82,15 @@ def list_priors(request: Request, caller: Caller, record: Visible, store: StoreD
 
 
 @router.get("/statistics")
-def get_statistics(caller: Reader, store: StoreDep, selection: Annotated[Selection, Query()]) -> Statistics:
+def get_statistics(
+    caller: Reader, store: StoreDep, selection: Annotated[CaseSelection, Query()]
+) -> Statistics:
     """Counts and rates by month and unit, and the accuracy against the recorded DXA results."""
     return statistics_of(store, caller.clinic, selection)
 
 
 @router.get("/cohort.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def get_cohort(caller: Reader, store: StoreDep, selection: Annotated[Selection, Query()]) -> Response:
+def get_cohort(caller: Reader, store: StoreDep, selection: Annotated[CaseSelection, Query()]) -> Response:
     """The measured panoramics that have a T-score, as `mandiscan evaluate` and `train` read them."""
     audit.note(store, caller.clinic, caller.id, "exported cohort", audit.ANY_CASE)
     saved_as = {"Content-Disposition": 'attachment; filename="cohort.csv"'}

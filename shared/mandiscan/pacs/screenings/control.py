@@ -141,7 +141,7 @@ def check(store: Store, key: str) -> float | None:
             checked_until=until,
         )
         forgotten = [*state.WORK, "counts", "failed", "incomplete", "analysing"]
-        if not last or not _saw_to_all(store, last, request):
+        if not last or not _missed_nothing(store, last, request):
             forgotten.append("seen")
         tx.write.delete(*map(record.key, forgotten))
         tx.write.zremrangebyscore(record.key("seen"), "-inf", tx.now - SEEN_KEPT_S)
@@ -151,7 +151,7 @@ def check(store: Store, key: str) -> float | None:
     return 60 * wanted.every_minutes if wanted else None
 
 
-def _saw_to_all(store: Store, last: ScreeningRecord, request: ScreeningRequest) -> bool:
+def _missed_nothing(store: Store, last: ScreeningRecord, request: ScreeningRequest) -> bool:
     """Whether the studies that the last check saw need no second look."""
     same = last.request.model_dump(exclude={"date_from"}) == request.model_dump(exclude={"date_from"})
     return same and last.status == "finished" and not store.redis.exists(last.key("failed"))

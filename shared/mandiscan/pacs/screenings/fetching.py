@@ -90,7 +90,7 @@ def fetch(store: Store, record: ScreeningRecord, archive: Archive, taken: Taken)
         transact(store, body)
 
 
-def blame_study(store: Store, record: ScreeningRecord, taken: Taken, reason: str) -> None:
+def note_failure(store: Store, record: ScreeningRecord, taken: Taken, reason: str) -> None:
     def body(tx: Transaction) -> None:
         if taken.release(tx):
             _put_back(tx, record, StudyPlan.model_validate_json(taken.stored), reason)

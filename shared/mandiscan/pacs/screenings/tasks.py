@@ -100,7 +100,7 @@ def _fetch(store: Store, record: ScreeningRecord, fetcher: int) -> float | None:
         if not taken or isinstance(failure, Misconfigured):
             raise
         _check_archive_answers(store, record, taken.stored)
-        fetching.blame_study(store, record, taken, str(failure))
+        fetching.note_failure(store, record, taken, str(failure))
     return 0
 
 

@@ -28,7 +28,7 @@ SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"
 UNLOGGED = ("/healthz", "/readyz")
 
 
-class Envelope:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
