@@ -15,7 +15,8 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.cases import records
 from mandiscan.cases.records import Record
 from mandiscan.clinics import audit, links
-from mandiscan.clinics.principals import Principal, Role
+from mandiscan.clinics.principals import Principal
+from mandiscan.schemas.access import Role
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.credentials import Stranger, identify, unauthorized
 from mandiscan_api.problems import Problem

@@ -10,8 +10,8 @@ import click
 from pydantic import ValidationError
 
 from mandiscan.clinics import keys
-from mandiscan.clinics.preferences import DEFAULT_CLINIC
-from mandiscan.clinics.principals import Role
+from mandiscan.runtime.settings import DEFAULT_CLINIC
+from mandiscan.schemas.access import Role
 from mandiscan_cli.private_redis import existing
 from mandiscan_cli.running import data_dir_option, load_settings
 

@@ -71,7 +71,7 @@ def _greet(settings: Settings, worker_name: str) -> bool:
     from mandiscan.backend import metrics
     from mandiscan.backend.store import Store
     from mandiscan.clinics import keys
-    from mandiscan.clinics.preferences import DEFAULT_CLINIC
+    from mandiscan.runtime.settings import DEFAULT_CLINIC
 
     store = Store(settings.model_copy(update={"storage_url": None}))  # an S3 client would not survive a fork
     with suppress(RedisError), store.redis:

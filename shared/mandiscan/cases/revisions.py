@@ -21,14 +21,18 @@ class NotCurrent(Refusal):
         self.current_id = current_id
 
 
+def check_ended(record: Record) -> None:
+    if not record.ended:
+        raise Refusal(ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again.")
+
+
 def check_current(history: History, record: Record) -> None:
     """Raise unless a change made from this revision would lose no other change.
 
     A try that failed may be corrected further, until something else is adopted.
     """
     current = history.current
-    if not record.ended:
-        raise Refusal(ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again.")
+    check_ended(record)
     if _adopted_after(history, record):
         raise NotCurrent(f"A newer result replaces this one. Correct analysis {current.id}.", current.id)
     if current.withdrawal:

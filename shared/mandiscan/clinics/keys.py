@@ -12,8 +12,9 @@ from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.clinics import audit, directory
-from mandiscan.clinics.preferences import DEFAULT_CLINIC
-from mandiscan.clinics.principals import Principal, Role
+from mandiscan.clinics.principals import Principal
+from mandiscan.runtime.settings import DEFAULT_CLINIC
+from mandiscan.schemas.access import Role
 
 ID_LENGTH = 12
 

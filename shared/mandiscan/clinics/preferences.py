@@ -8,9 +8,6 @@ from pydantic import BaseModel
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.runtime.settings import DEFAULT_CLINIC, ClinicName
-
-__all__ = ["DEFAULT_CLINIC", "ClinicName", "ClinicSetting"]
 
 T = TypeVar("T")
 

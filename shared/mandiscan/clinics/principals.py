@@ -8,8 +8,6 @@ from pydantic import BaseModel, Field
 from mandiscan.runtime.settings import ClinicName, DicomCaller
 from mandiscan.schemas.access import Role
 
-__all__ = ["Principal", "Role", "of_dicom_caller"]
-
 
 class Principal(BaseModel):
     kind: Literal["key", "person", "dicom"]

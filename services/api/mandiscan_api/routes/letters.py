@@ -7,15 +7,14 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from mandiscan.backend.store import Store
-from mandiscan.cases import views
+from mandiscan.cases import revisions, views
 from mandiscan.cases.records import Record
 from mandiscan.clinics import profile
 from mandiscan.reports.letters.for_doctor import render_doctors_letter
 from mandiscan.reports.letters.for_patient import render_patients_letter
 from mandiscan.reports.letters.letter import Letter
-from mandiscan.schemas.codes import ErrorCode
 from mandiscan_api.access import Shown, StoreDep, not_found
-from mandiscan_api.problems import Problem, documented
+from mandiscan_api.problems import documented
 
 router = APIRouter(prefix="/v1/analyses/{id}", tags=["Reports"])
 
@@ -35,10 +34,7 @@ def get_patient_letter(record: Shown, store: StoreDep) -> Response:
 
 
 def _answer(store: Store, record: Record, render: Callable[[Letter], bytes], name: str) -> Response:
-    if not record.ended:
-        raise Problem(
-            409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Wait for it, then ask again."
-        )
+    revisions.check_ended(record)
     if not (shown := views.analyses(store, [record])):
         raise not_found()
     letter = Letter(
