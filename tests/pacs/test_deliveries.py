@@ -1,12 +1,16 @@
 from mandiscan.backend import keyspace
-from mandiscan.cases import records, retention
-from mandiscan.pacs import deliveries
-from mandiscan.pacs.destinations import DESTINATIONS, Hl7
+from mandiscan.backend.transactions import transact
+from mandiscan.cases import histories, records, retention
+from mandiscan.clinics.principals import Principal
+from mandiscan.pacs import deliveries, settlements
+from mandiscan.pacs.destinations import DESTINATIONS, CStore, Hl7
 from mandiscan.pacs.hooks import on_change
-from tests.support.intake import changed, film
+from mandiscan.schemas.withdrawal import PatientSettlement
+from tests.support.intake import changed, film, rejection_note
 
-# Nothing calls it: there is no worker.
+# Nothing calls these: there is no worker.
 HEALTH_RECORD = Hl7(type="hl7", host="127.0.0.1", port=2575)
+ARCHIVE = CStore(type="cstore", host="127.0.0.1", port=4242, ae_title="ARCHIVE")
 
 
 def test_a_deleted_revision_is_scrubbed_once_the_health_record_is_put_right(pacs):
@@ -23,3 +27,35 @@ def test_a_deleted_revision_is_scrubbed_once_the_health_record_is_put_right(pacs
 
     assert not records.read_case(store, first.case_id).recalls
     assert int(store.redis.get(keyspace.UNSCRUBBED)) > 0
+
+
+def pending(pacs, record):
+    case = records.read_case(pacs.store, record.case_id)
+    return sorted(
+        one.destination for one in case.deliveries if (one.analysis_id, one.state) == (record.id, "pending")
+    )
+
+
+def test_a_result_that_was_withdrawn_before_it_ended_is_delivered_once_reinstated(pacs):
+    DESTINATIONS.set(pacs.store, pacs.clinic, {"archive": ARCHIVE, "record": HEALTH_RECORD})
+    pacs.send(image := film())
+    assert pacs.analyse(rejection_note(image)) == []
+    (record,) = pacs.analyses()
+    assert pending(pacs, record) == []
+
+    staff = Principal(kind="person", id="someone", clinic=pacs.clinic, role="staff")
+    said = PatientSettlement(patient="this")
+    transact(pacs.store, lambda tx: settlements.settle(tx, histories.load(tx, record.case_id), said, staff))
+
+    assert pending(pacs, record) == ["archive", "record"]
+
+
+def test_a_result_that_was_replaced_before_it_ended_is_delivered_once_it_stands(pacs):
+    DESTINATIONS.set(pacs.store, pacs.clinic, {"archive": ARCHIVE})
+    pacs.send(image := film())
+    pacs.analyse(changed(image, PatientName="Silva^Ana"))
+    first, second = pacs.analyses()
+
+    retention.delete(pacs.store, second.id, "admin", on_change)
+
+    assert pending(pacs, first) == ["archive"]

@@ -39,9 +39,9 @@ def follow(tx: Transaction, history: History) -> None:
     _recall_removed(tx, history)
     case.deliveries = [delivery for delivery in case.deliveries if history.find(delivery.analysis_id)]
     for record in history.ended:
-        if not record.archive or record.archive.deliver or case.deliveries:  # a screening's, only if asked
+        if _is_to_be_sent(case, record):
             start(tx, case, record)
-    if history.revisions and _is_behind(history, known):
+    if history.revisions and (_is_behind(history, known) or _stands_again(tx, history)):
         start(tx, case, history.current)
     for delivery in _to_health_records(tx, history):
         if delivery.analysis_id == history.current.id and _reopen_if_behind(tx, history, delivery):
@@ -70,6 +70,20 @@ def status_at(destination: Destination, record: Record, revisions: Sequence[Reco
 
 def may_have_left(delivery: CaseDelivery) -> bool:
     return delivery.error != NOT_TAKEN
+
+
+def _is_to_be_sent(case: CaseRecord, record: Record) -> bool:
+    """A screening's results are delivered only if it asked for that."""
+    return bool(not record.archive or record.archive.deliver or case.deliveries)
+
+
+def _stands_again(tx: Transaction, history: History) -> bool:
+    """Whether this transaction has reinstated a result. If it did not stand when it ended, none was sent."""
+    current = history.current
+    if not (current.reinstated_at and current.stands and current.ended):
+        return False
+    is_now = current.reinstated_at == datetime.fromtimestamp(tx.now, UTC)
+    return is_now and _is_to_be_sent(history.case, current)
 
 
 def _is_behind(history: History, known: dict[str, Destination]) -> bool:
