@@ -207,7 +207,8 @@ def test_a_corrected_age_changes_the_verdict(page, clinic):
     page.get_by_role("button", name="Analyse again").click()
 
     expect(page.get_by_role("heading", name="Screening does not apply")).to_be_visible()
-    expect(page.locator(".note p")).to_have_text("Analysed again: age set to 30.")
+    expect(page.locator(".note.earlier p")).to_have_text("Analysed again: age set to 30.")
+    expect(page.locator(".note.unsure")).to_contain_text("differs from the DICOM file: age")
 
 
 def test_a_result_fits_a_tablet_and_works_by_keyboard(page, clinic):
