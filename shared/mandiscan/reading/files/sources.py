@@ -146,8 +146,7 @@ class _Listing:
                 spool = self._archives.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
                 shutil.copyfileobj(stream, spool)
                 stream = spool
-            _check_directory(stream)
-            archive = zipfile.ZipFile(stream)
+            archive = _opened_within_limit(stream)
             entries = archive.infolist()
             self._charge(len(entries), sum(entry.file_size for entry in entries))
             for entry in entries:
@@ -157,10 +156,26 @@ class _Listing:
                     self._add(replace(file, member=(archive, entry)), depth)
 
 
-def _check_directory(stream: IO[bytes]) -> None:
-    """`ZipFile` loads a directory of any length, and has no public way to ask for that first."""
-    size = zipfile._EndRecData(stream)[zipfile._ECD_SIZE]  # type: ignore[attr-defined]
-    limits.enforce(size / _DIRECTORY_BYTES_PER_FILE, limits.MAX_FILES, "files", ErrorCode.TOO_MANY_FILES)
+class _ArchiveStream:
+    """`ZipFile` loads a directory of any length, in one read, which this refuses if it is too long."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self.seek, self.tell, self.seekable = source.seek, source.tell, source.seekable
+        self.is_at_directory = True
+        self._source = source
+
+    def read(self, size: int = -1) -> bytes:
+        if self.is_at_directory:
+            files = size / _DIRECTORY_BYTES_PER_FILE
+            limits.enforce(files, limits.MAX_FILES, "files", ErrorCode.TOO_MANY_FILES)
+        return self._source.read(size)
+
+
+def _opened_within_limit(source: IO[bytes]) -> zipfile.ZipFile:
+    stream = _ArchiveStream(source)
+    archive = zipfile.ZipFile(cast(IO[bytes], stream))
+    stream.is_at_directory = False
+    return archive
 
 
 def _check_member(entry: zipfile.ZipInfo) -> None:
