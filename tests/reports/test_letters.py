@@ -15,6 +15,7 @@ from mandiscan.schemas.profile import Profile
 from mandiscan.schemas.results.cbct import CbctDiagnosis
 from mandiscan.schemas.results.findings import NOTICE
 from mandiscan.schemas.results.panoramic import Label
+from mandiscan.schemas.withdrawal import Withdrawal
 from tests.support.instances import pdf_text
 from tests.support.outcomes import add_case, correct, follow, made_up, review
 from tests.support.outside import program
@@ -110,6 +111,13 @@ def test_a_confirmed_result_names_its_reviewer_and_a_rejected_one_is_withdrawn()
     assert "Our reviewer has rejected it" in doctor
     assert "no longer holds" in patient
     assert not any(text in doctor + patient for text in ("2.40", "DXA", "hyoid"))
+
+
+def test_a_result_of_the_wrong_patient_promises_no_replacement():
+    doctor, patient = letters(made_up("c", withdrawal=Withdrawal.of("wrong_patient", 0)))
+    assert "The image is of another patient" in doctor
+    assert "no longer holds" in patient
+    assert not any(text in doctor + patient for text in ("replaced", "corrected", "2.40"))
 
 
 def test_the_most_that_a_letter_can_hold_stays_on_one_page_as_text():

@@ -37,16 +37,21 @@ def render_doctors_letter(letter: Letter) -> bytes:
 
 
 def _withdrawal(letter: Letter) -> tuple[str, list[dict[str, Any]]]:
-    cause = "Another result has replaced it" if letter.replaced else "Our reviewer has rejected it"
     return "Withdrawal of a screening result", [
         {"text": f"This concerns the bone screening of a dental image taken{letter.taken or ' earlier'}."},
         {
             "verdict": "This result is withdrawn",
             "tone": "unsure",
-            "lines": [f"{cause}. Please do not act on it, or on any letter that gave it."],
+            "lines": [f"{_cause(letter)} Please do not act on it, or on any letter that gave it."],
         },
         {"text": "This is neither a referral nor a negative result. Please ask us what holds now."},
     ]
+
+
+def _cause(letter: Letter) -> str:
+    if withdrawal := letter.analysis.withdrawal:
+        return withdrawal.detail
+    return "Another result has replaced it." if letter.replaced else "Our reviewer has rejected it."
 
 
 def _finding(letter: Letter) -> tuple[str, list[dict[str, Any]]]:

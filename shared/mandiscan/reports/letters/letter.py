@@ -38,11 +38,11 @@ class Letter:
 
     @property
     def replaced(self) -> bool:
-        return not self.analysis.current
+        return not (self.analysis.current or self.analysis.withdrawal)
 
     @property
     def withdrawn(self) -> bool:
-        return self.replaced or self.analysis.rejected
+        return not self.analysis.current or self.analysis.rejected
 
     @property
     def confirmed_by(self) -> str | None:
