@@ -15,7 +15,7 @@ MAP_BOX = (690, 236, 725, 200)
 KEY_PX = 140
 # Blue, green, red. The two marks differ in lightness too, for readers who do not see the hues.
 PAPER, INK, CENTRELINE, REGION = (24, 20, 18), (235, 235, 235), (230, 170, 40), (60, 220, 255)
-UNJUDGED = (52, 48, 46)
+NOT_EXAMINED = (52, 48, 46)
 
 
 def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
@@ -89,7 +89,7 @@ def _draw_key(canvas: Array, left: int, top: int, threshold: float) -> None:
     canvas[top : top + 14, start : start + KEY_PX] = ramp
     limit = start + round(threshold * KEY_PX)
     cv2.line(canvas, (limit, top - 3), (limit, top + 16), INK, 2)
-    canvas[top : top + 14, left + 410 : left + 424] = UNJUDGED
+    canvas[top : top + 14, left + 410 : left + 424] = NOT_EXAMINED
     for words, x in (
         ("0 usual", left),
         (f"1 suspect (limit {threshold:.2f})", start + KEY_PX + 8),
@@ -101,7 +101,7 @@ def _draw_key(canvas: Array, left: int, top: int, threshold: float) -> None:
 
 def _score_map(seen: Evidence) -> Array:
     colours = cv2.applyColorMap((np.nan_to_num(seen.scores) * 255).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
-    colours[np.isnan(seen.scores)] = UNJUDGED
+    colours[np.isnan(seen.scores)] = NOT_EXAMINED
     return colours[::-1]  # type: ignore[no-any-return]
 
 
