@@ -31,7 +31,10 @@ export function topBar(me, section, signOut) {
     ),
     h(
       "div.row.end",
-      h("span.muted", joined(me.kind === "person" && me.name, me.clinic !== "default" && me.clinic, ROLES[me.role])),
+      h(
+        "span.muted",
+        joined(me.kind === "person" && me.name, me.clinic !== "default" && me.clinic, ROLES[me.role]),
+      ),
       button("Sign out", signOut, { look: "link" }),
     ),
   ];

@@ -49,6 +49,18 @@ export const decimal = (name, value, attributes) =>
     ...attributes,
   });
 
+/** The name of a new destination or archive, which is part of its address in the API. */
+export const nameField = () =>
+  field(
+    "Name",
+    h("input", {
+      name: "name",
+      required: true,
+      pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}",
+      title: "Letters, digits, - and _",
+    }),
+  );
+
 export const select = (name, choices, chosen) =>
   h(
     "select",

@@ -26,8 +26,10 @@ export async function returnFromProvider() {
   const asked = JSON.parse(sessionStorage.getItem(NAME));
   sessionStorage.removeItem(NAME);
   history.replaceState(null, "", location.pathname + (asked?.place ?? ""));
-  if (asked?.state !== answer.get("state")) throw new Error("This sign-in was not begun in this tab. Try again.");
-  if (!answer.has("code")) throw new Error("The sign-in was cancelled, or your account may not use Mandiscan.");
+  if (asked?.state !== answer.get("state"))
+    throw new Error("This sign-in was not begun in this tab. Try again.");
+  if (!answer.has("code"))
+    throw new Error("The sign-in was cancelled, or your account may not use Mandiscan.");
   const proof = { code: answer.get("code"), iss: answer.get("iss"), verifier: asked.verifier };
   const { token } = await api.post("sessions", proof).catch((error) => {
     throw error.status === 401 ? new Error("The sign-in was not accepted. Try again.") : error;
@@ -49,6 +51,8 @@ export function watchExpiry({ api, me, signal }, onEnded) {
 
 /** It is sent even though the page is left at once. */
 export const endSession = (key) =>
-  fetch("v1/sign-out", { method: "POST", headers: { Authorization: `Bearer ${key}` }, keepalive: true }).catch(
-    () => {},
-  );
+  fetch("v1/sign-out", {
+    method: "POST",
+    headers: { Authorization: `Bearer ${key}` },
+    keepalive: true,
+  }).catch(() => {});

@@ -1,9 +1,9 @@
 // One screening: how far it has got, what it has found, and what can be done with it.
 
-import { button, field, problem } from "../controls.js";
+import { button, field, note, problem } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { day, joined, moment } from "../format.js";
+import { count, day, joined, moment } from "../format.js";
 import { icon } from "../icons.js";
 
 const STATES = {
@@ -15,7 +15,7 @@ const STATES = {
 };
 const SEXES = { F: "women", M: "men", O: "other sex" };
 
-const studies = (number) => `${number.toLocaleString()} ${number === 1 ? "study" : "studies"}`;
+const studies = (number) => count(number, "study", "studies");
 
 export const paceField = (value) =>
   field(
@@ -58,20 +58,25 @@ function counts(screening) {
 }
 
 function notes({ status, error, failures, incomplete_days }) {
-  const caution = (text) => h("div.note.unsure", icon("alert"), h("p", text));
+  const caution = (text) => note("unsure", "alert", text);
   const failure = ({ study_uid, reason }) => h("li", reason, h("small", study_uid));
   return [
     error && (status === "failed" ? problem(error) : caution(`${error} It will be tried again.`)),
     incomplete_days.length > 0 &&
       caution(`The archive caps its answers, and may have hidden studies of ${incomplete_days.join(", ")}.`),
-    failures.length > 0 && h("details", h("summary", "Studies that were not fetched"), h("ul", failures.map(failure))),
+    failures.length > 0 &&
+      h("details", h("summary", "Studies that were not fetched"), h("ul", failures.map(failure))),
   ];
 }
 
 /** Returns a function that brings the card up to date with a screening, and returns its element. */
 export function screeningCard(api, mayScreen) {
   const [title, words, figures] = [h("header"), h("p"), h("dl.counts")];
-  const [bar, warnings, actions] = [h("progress", { "aria-label": "Screening" }), h("div.notes"), h("div.row")];
+  const [bar, warnings, actions] = [
+    h("progress", { "aria-label": "Screening" }),
+    h("div.notes"),
+    h("div.row"),
+  ];
   const element = h("section.card.screening", title, bar, words, figures, warnings, actions);
   const drawn = new Map();
 

@@ -1,6 +1,6 @@
 // The archives that may be screened.
 
-import { button, card, checkbox, field, select } from "../controls.js";
+import { button, card, checkbox, field, nameField, select } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { joined } from "../format.js";
@@ -11,7 +11,8 @@ const PROTOCOLS = { dicomweb: "DICOMweb", get: "C-FIND and C-GET", move: "C-FIND
 const protocolOf = (source) => source.retrieve ?? source.type;
 
 function addressFields(protocol, source) {
-  const input = (name, attributes) => h("input", { name, value: source[name], required: true, ...attributes });
+  const input = (name, attributes) =>
+    h("input", { name, value: source[name], required: true, ...attributes });
   if (protocol !== "dicomweb")
     return [
       h(
@@ -24,7 +25,12 @@ function addressFields(protocol, source) {
     ];
   // The service never gives a secret back, so one that is set must be entered again.
   const secret = (name) =>
-    input(name, { type: "password", value: null, required: Boolean(source[name]), autocomplete: "new-password" });
+    input(name, {
+      type: "password",
+      value: null,
+      required: Boolean(source[name]),
+      autocomplete: "new-password",
+    });
   return [
     field("Address", input("url", { type: "url", placeholder: "https://pacs.example/dicom-web" })),
     h(
@@ -41,16 +47,17 @@ function edit(api, known, name, source = {}) {
   const address = h("div.address");
   protocol.onchange = () => fill(address, addressFields(protocol.value, source));
   protocol.onchange();
-  const naming = { name: "name", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}" };
-  const minutes = { name: "minutes", type: "number", min: 1, step: "any", value: source.check?.every_minutes };
+  const minutes = {
+    name: "minutes",
+    type: "number",
+    min: 1,
+    step: "any",
+    value: source.check?.every_minutes,
+  };
   return ask({
     title: name ?? "Add an archive",
     content: [
-      h(
-        "div.fields",
-        !name && field("Name", h("input", { ...naming, title: "Letters, digits, - and _" })),
-        field("Protocol", protocol),
-      ),
+      h("div.fields", !name && nameField(), field("Protocol", protocol)),
       address,
       field(
         "Minutes between checks",
@@ -74,15 +81,20 @@ function edit(api, known, name, source = {}) {
 }
 
 export function sourcesCard(api, sources, onChange) {
-  const then = (changed) => changed && onChange();
+  const ifChanged = (changed) => changed && onChange();
   const remove = (name) =>
     ask({
       title: "Remove this archive?",
-      content: h("p", "Results from ", h("strong", name), " stay, but images that were not kept can no longer be shown."),
+      content: h(
+        "p",
+        "Results from ",
+        h("strong", name),
+        " stay, but images that were not kept can no longer be shown.",
+      ),
       action: "Remove",
       look: "danger",
       onSubmit: () => api.remove(`sources/${name}`),
-    }).then(then);
+    }).then(ifChanged);
   const about = ([name, source]) => [
     h("strong", name),
     h(
@@ -97,7 +109,10 @@ export function sourcesCard(api, sources, onChange) {
   const actions = ([name, source]) =>
     h(
       "div.row",
-      button(`Edit ${name}`, () => edit(api, sources, name, source).then(then), { icon: "edit", iconOnly: true }),
+      button(`Edit ${name}`, () => edit(api, sources, name, source).then(ifChanged), {
+        icon: "edit",
+        iconOnly: true,
+      }),
       button(`Remove ${name}`, () => remove(name), { icon: "trash", iconOnly: true }),
     );
   const columns = [
@@ -107,7 +122,9 @@ export function sourcesCard(api, sources, onChange) {
   const all = Object.entries(sources);
   return card(
     "Archives",
-    button("Add an archive", () => edit(api, sources).then(then), { icon: "plus" }),
-    all.length ? table(columns, all) : h("p.muted", "An archive is a PACS that Mandiscan may query and retrieve from."),
+    button("Add an archive", () => edit(api, sources).then(ifChanged), { icon: "plus" }),
+    all.length
+      ? table(columns, all)
+      : h("p.muted", "An archive is a PACS that Mandiscan may query and retrieve from."),
   );
 }

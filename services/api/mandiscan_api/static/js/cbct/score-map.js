@@ -17,11 +17,11 @@ function colour(score) {
   return `rgb(${RAMP[at].map((channel, index) => channel + (RAMP[at + 1][index] - channel) * (position - at))})`;
 }
 
-const percent = (share) => `${share * 100}%`;
+const cssShare = (share) => `${share * 100}%`;
 
 export function scoreKey(threshold) {
   const style = { background: `linear-gradient(to right, ${RAMP.map((stop) => `rgb(${stop})`)})` };
-  const limit = h("b", { style: { left: percent(threshold) } });
+  const limit = h("b", { style: { left: cssShare(threshold) } });
   return h(
     "span.legend.score-key",
     { title: "A score says how unlike healthy bone a place is. It is not a probability of disease." },
@@ -57,10 +57,10 @@ export function scoreMap({ slices, regions }, { onPlace, onRegion }) {
   };
   const outlines = regions.map(({ columns: [first, last], slices: [lowest, highest] }, at) => {
     const style = {
-      left: percent(first / columns),
-      width: percent((last + 1 - first) / columns),
-      bottom: percent(lowest / rows),
-      height: percent((highest + 1 - lowest) / rows),
+      left: cssShare(first / columns),
+      width: cssShare((last + 1 - first) / columns),
+      bottom: cssShare(lowest / rows),
+      height: cssShare((highest + 1 - lowest) / rows),
     };
     return h(
       "button.outline",
@@ -72,8 +72,8 @@ export function scoreMap({ slices, regions }, { onPlace, onRegion }) {
   return {
     element: h("div.strip.scores", canvas, level, plumb, outlines),
     show({ slice, column }) {
-      level.style.setProperty("bottom", percent((slice + 0.5) / rows));
-      plumb.style.setProperty("left", percent((column + 0.5) / columns));
+      level.style.setProperty("bottom", cssShare((slice + 0.5) / rows));
+      plumb.style.setProperty("left", cssShare((column + 0.5) / columns));
     },
   };
 }

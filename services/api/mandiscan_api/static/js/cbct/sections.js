@@ -57,7 +57,13 @@ export async function sectionViews(api, id, { move, step }) {
     api.fileUrl(id, "panorama.jpg"),
     api.fileUrl(id, "sections.jpg"),
   ]);
-  const { section_size_px: size, panorama_size_px: wide, slice_rows: rows, section_outlines, width_sites } = about;
+  const {
+    section_size_px: size,
+    panorama_size_px: wide,
+    slice_rows: rows,
+    section_outlines,
+    width_sites,
+  } = about;
   const pitch = wide[0] / section_outlines.length;
   const xOf = (column) => (column + 0.5) * pitch - 0.5;
   const sliceAt = (y) => Math.round((rows[0] - y) * about.mm_per_px); // slices are 1 mm apart
@@ -86,10 +92,18 @@ export async function sectionViews(api, id, { move, step }) {
     svg("path", { d: `M6 ${size[1] - 6}h${barPx}` }),
     svg("text", { x: 6 + barPx / 2, y: size[1] - 9 }, `${BAR_MM} mm`),
   );
-  const section = panel("section", "Cross-section", size, stack.element, [sectionMarks, bar], ["Buccal", "Lingual"], {
-    onPoint: (_, y) => move({ slice: sliceAt(y) }),
-    onStep: step,
-  });
+  const section = panel(
+    "section",
+    "Cross-section",
+    size,
+    stack.element,
+    [sectionMarks, bar],
+    ["Buccal", "Lingual"],
+    {
+      onPoint: (_, y) => move({ slice: sliceAt(y) }),
+      onStep: step,
+    },
+  );
 
   function show({ slice, column }) {
     stack.show(column);

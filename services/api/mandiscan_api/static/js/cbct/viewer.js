@@ -77,7 +77,9 @@ export async function scanViewer({ api, analysis: { id, result } }, onRegion) {
     (column) => move({ column }),
     (at) => {
       const archMm = scan.arch_mm[0] + at;
-      return archMm ? `${Math.abs(archMm)} mm ${archMm < 0 ? "right" : "left"} of the midline` : "At the midline";
+      return archMm
+        ? `${Math.abs(archMm)} mm ${archMm < 0 ? "right" : "left"} of the midline`
+        : "At the midline";
     },
   );
 

@@ -8,7 +8,10 @@ import { paged } from "./paged.js";
 
 const ACTIONS = [
   ["", "Any"],
-  ...["refused", "read", "listed", "submitted", "delivered", "deleted", "signed in"].map((one) => [one, capital(one)]),
+  ...["refused", "read", "listed", "submitted", "delivered", "deleted", "signed in"].map((one) => [
+    one,
+    capital(one),
+  ]),
 ];
 const ANALYSIS_IDS = /^[0-9a-f]{32}(,[0-9a-f]{32})*$/;
 
@@ -22,11 +25,23 @@ function subject({ subject, action }) {
 }
 
 const what = ({ action, reason, request }) =>
-  reason ? [h("span.badge.unsure", "Refused"), h("small", joined(capital(reason.replaceAll("_", " ")), request))] : capital(action);
+  reason
+    ? [h("span.badge.unsure", "Refused"), h("small", joined(capital(reason.replaceAll("_", " ")), request))]
+    : capital(action);
 
 const COLUMNS = [
-  { title: "Time", look: "number", cell: ({ time }) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }) },
-  { title: "Who", cell: (line) => [h("strong", { title: line.actor }, line.actor_name ?? line.actor), h("small", line.address)] },
+  {
+    title: "Time",
+    look: "number",
+    cell: ({ time }) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }),
+  },
+  {
+    title: "Who",
+    cell: (line) => [
+      h("strong", { title: line.actor }, line.actor_name ?? line.actor),
+      h("small", line.address),
+    ],
+  },
   { title: "Action", cell: what },
   { title: "Subject", cell: subject },
 ];
@@ -50,7 +65,11 @@ export async function audit({ api }) {
   async function search(event) {
     event?.preventDefault();
     const wanted = (latest = filters());
-    const none = empty("search", "No lines match", "The lines of an erased patient are found only by the result's id.");
+    const none = empty(
+      "search",
+      "No lines match",
+      "The lines of an erased patient are found only by the result's id.",
+    );
     const page = (cursor) => api.get("audit", { ...wanted, limit: 50, cursor });
     const found = await paged(page, COLUMNS, none).catch((error) => problem(error.message));
     if (wanted === latest) fill(results, found);

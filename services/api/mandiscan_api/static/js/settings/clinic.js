@@ -37,9 +37,17 @@ function details(api, profile) {
     "form.card.narrow",
     { onsubmit },
     field("Name", input("name", { maxlength: 120 })),
-    field("Address", h("textarea", { name: "address", rows: 4, maxlength: 300 }, profile.address), "Up to six lines."),
+    field(
+      "Address",
+      h("textarea", { name: "address", rows: 4, maxlength: 300 }, profile.address),
+      "Up to six lines.",
+    ),
     field("Telephone and e-mail", input("contact", { maxlength: 160 })),
-    h("div.fields", field("Paper", select("paper", PAPERS, profile.paper)), field("Days until a referral is overdue", days)),
+    h(
+      "div.fields",
+      field("Paper", select("paper", PAPERS, profile.paper)),
+      field("Days until a referral is overdue", days),
+    ),
     message,
     h("button.button.primary", "Save"),
   );

@@ -18,13 +18,34 @@ export async function deliveries({ api }, redraw) {
     h("small", joined(count(attempts, "attempt"), state === "failed" ? "given up" : "still trying")),
   ];
   const columns = [
-    { title: "Study", cell: (one) => [h("a", { href: `#analysis=${one.id}` }, studyTitle(one)), h("small", moment(one.created_at))] },
+    {
+      title: "Study",
+      cell: (one) => [
+        h("a", { href: `#analysis=${one.id}` }, studyTitle(one)),
+        h("small", moment(one.created_at)),
+      ],
+    },
     { title: "Cause", cell: (one) => one.deliveries.filter(isFailing).map(cause) },
-    { title: "Actions", unseen: true, cell: (one) => h("div.row", button("Try now", () => retry(one))) },
+    {
+      title: "Actions",
+      unseen: true,
+      cell: (one) =>
+        h(
+          "div.row",
+          button("Try now", () => retry(one)),
+        ),
+    },
   ];
   const page = (cursor) => api.get("analyses", { failing_delivery: true, current: "all", cursor });
   return [
     heading("Failed deliveries", "Each is tried again by itself, about every minute, for a week."),
-    h("section.card.listing", await paged(page, columns, empty("check", "None has failed", "No destination has refused or missed a report."))),
+    h(
+      "section.card.listing",
+      await paged(
+        page,
+        columns,
+        empty("check", "None has failed", "No destination has refused or missed a report."),
+      ),
+    ),
   ];
 }

@@ -1,6 +1,6 @@
 // The form of a destination of any type.
 
-import { checkbox, field, select } from "../controls.js";
+import { checkbox, field, nameField, select } from "../controls.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 
@@ -25,7 +25,13 @@ const secret = (name, label, attributes) => ({
   draw: (saved) =>
     field(
       label,
-      h("input", { name, type: "password", autocomplete: "new-password", required: Boolean(saved), ...attributes }),
+      h("input", {
+        name,
+        type: "password",
+        autocomplete: "new-password",
+        required: Boolean(saved),
+        ...attributes,
+      }),
       saved && "Enter it again: it is never shown.",
     ),
 });
@@ -45,17 +51,31 @@ const reports = {
   name: "reports",
   wide: true,
   draw: (saved = Object.keys(REPORTS)) =>
-    h("div.row.reports", Object.entries(REPORTS).map(([name, label]) => checkbox(label, { name, checked: saved.includes(name) }))),
+    h(
+      "div.row.reports",
+      Object.entries(REPORTS).map(([name, label]) =>
+        checkbox(label, { name, checked: saved.includes(name) }),
+      ),
+    ),
   read(entered) {
     const chosen = Object.keys(REPORTS).filter((name) => entered[name]);
     if (!chosen.length) throw new Error("Choose at least one report.");
     return chosen;
   },
 };
-const systemLines = lines("patient_systems", "Systems of patient IDs", "A line for each issuer: ISSUER=URI. With no issuer: =URI.");
+const systemLines = lines(
+  "patient_systems",
+  "Systems of patient IDs",
+  "A line for each issuer: ISSUER=URI. With no issuer: =URI.",
+);
 const systems = {
   ...systemLines,
-  draw: (saved = {}) => systemLines.draw(Object.entries(saved).map((pair) => pair.join("=")).join("\n")),
+  draw: (saved = {}) =>
+    systemLines.draw(
+      Object.entries(saved)
+        .map((pair) => pair.join("="))
+        .join("\n"),
+    ),
   read: (entered) =>
     Object.fromEntries(
       (entered.patient_systems?.split(/\s*\n\s*/) ?? []).map((line) => {
@@ -66,13 +86,24 @@ const systems = {
     ),
 };
 const required = { required: true };
-const listener = [text("host", "Host", required), text("port", "Port", { type: "number", min: 1, max: 65535, ...required })];
+const listener = [
+  text("host", "Host", required),
+  text("port", "Port", { type: "number", min: 1, max: 65535, ...required }),
+];
 const url = (label) => wide(text("url", label, { type: "url", ...required }));
-const login = [text("username", "User name"), secret("password", "Password"), wide(secret("token", "Or a bearer token"))];
+const login = [
+  text("username", "User name"),
+  secret("password", "Password"),
+  wide(secret("token", "Or a bearer token")),
+];
 const tls = flag("tls", "Use TLS");
 const uploads = flag("uploads", "Also send the results of uploads");
 const filters = [flag("only_confirmed", "Only confirmed results"), flag("only_referrals", "Only referrals")];
-const authority = lines("ca_pem", "Certificate authority", "Only for a private one: its certificate, in PEM form.");
+const authority = lines(
+  "ca_pem",
+  "Certificate authority",
+  "Only for a private one: its certificate, in PEM form.",
+);
 
 const FIELDS = {
   cstore: [...listener, text("ae_title", "AE title", { maxlength: 16, ...required }), reports, uploads, tls],
@@ -95,20 +126,28 @@ const fieldsOf = (type) => [...FIELDS[type], ...filters, authority];
 export function editDestination(api, known, name) {
   const saved = name ? known[name] : {};
   const holder = h("div.fields.destination");
-  const draw = (type) => fill(holder, fieldsOf(type).map((one) => h("div", { class: one.wide && "whole" }, one.draw(saved[one.name]))));
+  const draw = (type) =>
+    fill(
+      holder,
+      fieldsOf(type).map((one) => h("div", { class: one.wide && "whole" }, one.draw(saved[one.name]))),
+    );
   const type = select("type", Object.entries(TYPES));
   type.onchange = () => draw(type.value);
   draw(saved.type ?? type.value);
-  const naming = h("input", { name: "name", pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}", title: "Letters, digits, - and _", ...required });
   return ask({
     title: name ?? "Add a destination",
-    content: [!name && h("div.fields", field("Name", naming), field("Type", type)), holder],
+    content: [!name && h("div.fields", nameField(), field("Type", type)), holder],
     action: "Save",
     onSubmit(entered) {
-      if (!name && Object.hasOwn(known, entered.name)) throw new Error("A destination has this name already.");
+      if (!name && Object.hasOwn(known, entered.name))
+        throw new Error("A destination has this name already.");
       const chosen = saved.type ?? entered.type;
       const read = fieldsOf(chosen).map((one) => [one.name, one.read(entered)]);
-      return api.put(`destinations/${name ?? entered.name}`, { ...saved, type: chosen, ...Object.fromEntries(read) });
+      return api.put(`destinations/${name ?? entered.name}`, {
+        ...saved,
+        type: chosen,
+        ...Object.fromEntries(read),
+      });
     },
   });
 }

@@ -28,7 +28,11 @@ export async function destinations({ api }, redraw) {
       onSubmit: () => api.remove(`destinations/${name}`),
     }).then(ifDone);
 
-  const rows = Object.entries(known).map(([name, one]) => ({ ...one, name, outcome: h("div", { role: "status" }) }));
+  const rows = Object.entries(known).map(([name, one]) => ({
+    ...one,
+    name,
+    outcome: h("div", { role: "status" }),
+  }));
   const address = (row) => row.url ?? joined(`${row.host}:${row.port}`, row.ae_title);
   const actions = (row) =>
     h(
@@ -38,7 +42,10 @@ export async function destinations({ api }, redraw) {
       button("Remove", () => remove(row.name), { icon: "trash", iconOnly: true }),
     );
   const columns = [
-    { title: "Destination", cell: (row) => [h("strong", row.name), h("small", joined(TYPES[row.type], address(row))), row.outcome] },
+    {
+      title: "Destination",
+      cell: (row) => [h("strong", row.name), h("small", joined(TYPES[row.type], address(row))), row.outcome],
+    },
     { title: "Actions", unseen: true, cell: actions },
   ];
   const none = empty("link", "No destinations", "Reports stay in Mandiscan until you add one.");

@@ -33,7 +33,11 @@ export async function keys({ api, me }, redraw) {
       ],
       action: "Make key",
       async onSubmit({ name, role, days }) {
-        made = await api.post("keys", { name, role, expires_at: days && new Date(Date.now() + days * DAY_MS) });
+        made = await api.post("keys", {
+          name,
+          role,
+          expires_at: days && new Date(Date.now() + days * DAY_MS),
+        });
       },
     });
     if (!made) return;
@@ -52,11 +56,26 @@ export async function keys({ api, me }, redraw) {
 
   const mayRevoke = (key) => key.id !== me.id && key.created_at; // the operator's own has no date
   const columns = [
-    { title: "Key", cell: (key) => [h("strong", key.name || "No name"), h("small", joined(key.id, key.id === me.id && "in use here"))] },
+    {
+      title: "Key",
+      cell: (key) => [
+        h("strong", key.name || "No name"),
+        h("small", joined(key.id, key.id === me.id && "in use here")),
+      ],
+    },
     { title: "Role", cell: (key) => ROLES[key.role] },
     { title: "Made", look: "wide-only", cell: (key) => key.created_at && moment(key.created_at) },
     { title: "Expiry", cell: expiry },
-    { title: "Actions", unseen: true, cell: (key) => mayRevoke(key) && h("div.row", button("Revoke", () => revoke(key))) },
+    {
+      title: "Actions",
+      unseen: true,
+      cell: (key) =>
+        mayRevoke(key) &&
+        h(
+          "div.row",
+          button("Revoke", () => revoke(key)),
+        ),
+    },
   ];
   return [
     heading(
@@ -64,7 +83,10 @@ export async function keys({ api, me }, redraw) {
       "Give each person and each system its own key, so that the audit trail can tell them apart.",
       button("Make a key", create, { icon: "plus", look: "primary" }),
     ),
-    h("section.card.listing", items.length ? table(columns, items) : empty("link", "No keys", "A PACS or a script needs one.")),
+    h(
+      "section.card.listing",
+      items.length ? table(columns, items) : empty("link", "No keys", "A PACS or a script needs one."),
+    ),
   ];
 }
 
@@ -72,7 +94,10 @@ function expiry({ expires_at }) {
   if (!expires_at) return h("span.muted", "Never expires");
   const leftMs = new Date(expires_at) - Date.now();
   if (leftMs > 14 * DAY_MS) return `Expires ${moment(expires_at)}`;
-  return [h(`span.badge.${leftMs > 0 ? "unsure" : "quiet"}`, leftMs > 0 ? "Expires soon" : "Expired"), h("small", moment(expires_at))];
+  return [
+    h(`span.badge.${leftMs > 0 ? "unsure" : "quiet"}`, leftMs > 0 ? "Expires soon" : "Expired"),
+    h("small", moment(expires_at)),
+  ];
 }
 
 function showOnce({ name, secret }) {

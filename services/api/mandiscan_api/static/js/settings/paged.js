@@ -11,7 +11,12 @@ export async function paged(page, columns, whenEmpty) {
   async function more(cursor) {
     const found = await page(cursor);
     items.push(...found.items);
-    const next = found.next && h("div.more", button("Show more", () => more(found.next)));
+    const next =
+      found.next &&
+      h(
+        "div.more",
+        button("Show more", () => more(found.next)),
+      );
     return fill(holder, items.length ? table(columns, items) : whenEmpty, next);
   }
   return more();

@@ -14,7 +14,10 @@ const COLUMNS = [
 export async function skipped({ api }) {
   const none = empty("check", "Nothing was skipped", "All that a PACS sent lately was analysed.");
   return [
-    heading("Skipped instances", "The latest 200 that a PACS sent but that were not analysed. Only their UIDs are kept."),
+    heading(
+      "Skipped instances",
+      "The latest 200 that a PACS sent but that were not analysed. Only their UIDs are kept.",
+    ),
     h("section.card.listing", await paged(() => api.get("skipped", { limit: 200 }), COLUMNS, none)),
   ];
 }

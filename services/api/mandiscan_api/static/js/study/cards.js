@@ -66,7 +66,7 @@ function editPatient({ analysis, judgeAgain }) {
   const before = values(form);
   function onSubmit(entered) {
     const changes = patientOptions(entered, before);
-    if (!Object.values(changes).some((value) => value !== undefined)) return;
+    if (!Object.keys(changes).length) return;
     const cleared = study.modality || study.uid ? OF_THE_HEADER.filter((name) => changes[name] === null) : [];
     const stillUnknown = (options.not_known ?? []).filter((name) => !entered[name]);
     return judgeAgain({

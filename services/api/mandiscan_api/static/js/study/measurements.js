@@ -4,7 +4,9 @@ const asRows = (measurements) => measurements.map(({ name, text }) => [name, tex
 
 /** Those of the whole jaw, except the codes that are `drawn` elsewhere. */
 export const mainRows = ({ measurements }, drawn = []) =>
-  asRows(measurements.filter(({ code, region, technical }) => !region && !technical && !drawn.includes(code)));
+  asRows(
+    measurements.filter(({ code, region, technical }) => !region && !technical && !drawn.includes(code)),
+  );
 
 export const technicalRows = ({ measurements }) =>
   asRows(measurements.filter(({ region, technical }) => !region && technical));

@@ -22,6 +22,8 @@ export async function droppedFiles({ items }) {
   const dropped = [...items]
     .filter((item) => item.kind === "file")
     .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-  const found = dropped.map(([entry, file]) => (entry?.isDirectory ? filesUnder(entry) : chosenFiles([file])));
+  const found = dropped.map(([entry, file]) =>
+    entry?.isDirectory ? filesUnder(entry) : chosenFiles([file]),
+  );
   return (await Promise.all(found)).flat();
 }

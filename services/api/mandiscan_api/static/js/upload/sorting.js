@@ -4,7 +4,8 @@ const [FIRST_BYTES, GROWTH] = [8192, 16];
 
 /** Sort [{ file, path }] into { studies: [{ name, files }], leftOut: [{ path, detail }] }. */
 export async function sortIntoStudies(api, found) {
-  if (!found.length) throw new Error("The folder is empty. Choose the one that your imaging software exported.");
+  if (!found.length)
+    throw new Error("The folder is empty. Choose the one that your imaging software exported.");
   const [{ file, path }] = found;
   // One file is one study, and its row will say what is wrong with it.
   if (found.length === 1) return { studies: [{ name: path, files: [file] }], leftOut: [] };

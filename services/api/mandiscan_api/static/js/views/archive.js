@@ -3,9 +3,8 @@
 import { screeningCard } from "../archive/screening.js";
 import { sourcesCard } from "../archive/sources.js";
 import { askToScreen } from "../archive/start.js";
-import { button, problem } from "../controls.js";
+import { button, empty, problem } from "../controls.js";
 import { fill, h } from "../dom.js";
-import { icon } from "../icons.js";
 import { may } from "../roles.js";
 
 const REFRESH_MS = 1500;
@@ -24,21 +23,16 @@ export async function archive(context) {
       return cards.get(screening.id)(screening);
     });
     // Putting the same cards back would take the keyboard's focus from them.
-    if (!shown.length) fill(list, empty());
+    if (!shown.length) fill(list, noScreenings());
     else if (shown.some((card, at) => list.children[at] !== card) || list.children.length > shown.length)
       fill(list, shown);
   }
 
-  function empty() {
+  function noScreenings() {
     const next = Object.keys(sources).length ? "Start one above." : "Add the PACS below, then start one.";
     return h(
       "section.card",
-      h(
-        "div.empty",
-        icon("search"),
-        h("strong", "No screenings yet"),
-        h("p", mayScreen ? next : "An administrator can start one."),
-      ),
+      empty("search", "No screenings yet", mayScreen ? next : "An administrator can start one."),
     );
   }
 
@@ -55,7 +49,8 @@ export async function archive(context) {
 
   if (mayScreen) await loadSources();
   await refresh();
-  const about = "Screen the panoramics and jaw scans that your PACS already holds. Today's studies always go first.";
+  const about =
+    "Screen the panoramics and jaw scans that your PACS already holds. Today's studies always go first.";
   show(
     h("div.heading", h("div.words", h("h1", "Archive"), h("p.muted", about)), action),
     trouble,

@@ -30,7 +30,9 @@ export function signIn(onSaved, refused) {
   queueMicrotask(() => input.focus());
   providerName().then((name) => {
     if (!name) return;
-    const go = button(`Continue with ${name}`, () => leaveForProvider(remember.control.checked), { look: "primary" });
+    const go = button(`Continue with ${name}`, () => leaveForProvider(remember.control.checked), {
+      look: "primary",
+    });
     fill(provider, go, h("p", "or"));
     withKey.classList.remove("primary");
     if (!input.value) go.focus();
