@@ -9,7 +9,7 @@ from mandiscan.schemas.results.cbct import CbctResult
 
 
 def write_lines(evidence: bytes, result: CbctResult) -> bytes:
-    """One row for each line that was examined. Slices and the result's regions count from 1; region 0 is none."""
+    """One row for each examined line. Slices and the result's regions count from 1; region 0 is none."""
     seen = Evidence.from_bytes(evidence)
     examined = seen.listed
     frames, places = np.nonzero(examined)
