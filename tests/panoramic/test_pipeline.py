@@ -177,13 +177,14 @@ def test_the_hyoid_under_a_thick_cortex_is_not_taken_for_a_burnt_out_ground():
     assert len(result.sides.measured()) == 2
 
 
-def test_part_of_one_side_is_judged_only_if_the_caller_chose_it():
-    findings = measure(with_plate(phantom().pixels, measure(phantom().pixels).sides.left))
-    assert findings.diagnosis.label == "intermediate"
+def test_part_of_one_side_refers_only_if_the_caller_chose_it():
+    findings = measure(phantom(2.0).pixels)
+    findings.sides.left = None
+    assert panoramic_verdict(findings, Patient(age=67), None).refer
     del findings.sides.right.widths_mm[60:]
     assert panoramic_verdict(findings, Patient(age=67), None).label == "inconclusive"
     findings.sides.right.placed_by_hand = True
-    assert panoramic_verdict(findings, Patient(age=67), None).label == "intermediate"
+    assert panoramic_verdict(findings, Patient(age=67), None).refer
 
 
 def test_a_jaw_cut_at_the_sides_keeps_its_sites_and_admits_a_doubtful_scale():

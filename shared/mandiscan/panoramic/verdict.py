@@ -7,7 +7,7 @@ from mandiscan.panoramic.cutoffs import CUTOFFS_USED, MOST_NORMALS, NORMAL_ABOVE
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import Caution
-from mandiscan.schemas.results.panoramic import Label, PanoramicDiagnosis, PanoramicFindings
+from mandiscan.schemas.results.panoramic import Label, PanoramicDiagnosis, PanoramicFindings, Side
 
 if TYPE_CHECKING:
     from mandiscan.classifiers.model import Model
@@ -86,19 +86,6 @@ def _with_erosion(findings: PanoramicFindings, label: Label, meaning: str) -> Ru
 
 def _by_width(findings: PanoramicFindings, model: "Model | None") -> Ruling:
     """An estimated scale holds a verdict back only if another scale in its interval would reverse it."""
-    first, *others = findings.sides.measured().values()
-    # What hides or burns out one side and much of the other can have thinned the rest too.
-    if (
-        not others
-        and first.measured_by == "software"
-        and not first.placed_by_hand
-        and len(first.widths_mm) < MOST_NORMALS
-    ):
-        return (
-            "inconclusive",
-            "Only part of one side shows, which is too little to judge by. "
-            "Check its margins by eye; DXA would settle it.",
-        )
     label, meaning = _at_scale(findings, model, 1)
     if not findings.scale.estimated:
         return label, meaning
@@ -159,6 +146,13 @@ def _at_scale(findings: PanoramicFindings, model: "Model | None", factor: float)
             "Its inner margin is too indistinct to trust that width. Check the cortex by eye; "
             "DXA would settle it.",
         )
+    # What burns out or cuts off one side and much of the other can have thinned the rest too.
+    if referred and len(sides) == 1 and all(map(_is_short, sides)):
+        return (
+            "inconclusive",
+            "Only part of one side shows, and it may look thinner than it is. "
+            "Check its margins by eye; DXA would settle it.",
+        )
     if referred:
         finding = "Its score reaches" if model else "That is below"
         return "low_bmd_suspected", f"{finding} {_limit(model)}: low bone density is suspected."
@@ -168,6 +162,10 @@ def _at_scale(findings: PanoramicFindings, model: "Model | None", factor: float)
     if width_mm > NORMAL_ABOVE_MM:
         return "no_thinning", f"{below_threshold}Above {NORMAL_ABOVE_MM:g} mm it is not thinned."
     return "intermediate", f"{below_threshold}That is no reason to refer on width alone."
+
+
+def _is_short(side: Side) -> bool:
+    return side.measured_by == "software" and not side.placed_by_hand and len(side.widths_mm) < MOST_NORMALS
 
 
 def _limit(model: "Model | None") -> str:
