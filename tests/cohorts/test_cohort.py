@@ -189,7 +189,8 @@ def test_one_patient_typed_in_two_ways_is_one_patient(tmp_path):
     rows = feature_rows(20)
     rows += [rows[0] | {"patient_id": spelling} for spelling in ("p00000", "P 00000", "007", "7")]
     assert load_rows(tmp_path, rows).patient_count == 21
-    assert load_rows(tmp_path, [*rows, rows[0] | {"Issuer": "Other clinic"}]).patient_count == 22
+    for heading in ("Issuer", "patient_issuer"):
+        assert load_rows(tmp_path, [*rows, rows[0] | {heading: "Other clinic"}]).patient_count == 22
 
 
 def test_widths_in_pixels_can_be_evaluated_but_train_no_model(tmp_path):

@@ -183,7 +183,8 @@ def _patient(cells: Mapping[str, str]) -> str:
     """One patient typed as P7 and p7, or as 007 and 7, must not land in two folds."""
     if "patient_id" not in cells:
         raise ValueError("patient_id is empty")
-    return f"{loose_id(cells['patient_id'])}\n{loose_id(cells.get('issuer', ''))}"
+    issuer = cells.get("issuer") or cells.get("patient_issuer", "")  # the second is the option's name
+    return f"{loose_id(cells['patient_id'])}\n{loose_id(issuer)}"
 
 
 def _bone_group(cells: Mapping[str, str]) -> str:

@@ -21,7 +21,8 @@ from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.options import Options
 
-_OF_THE_PATIENT = dict.fromkeys(("age", "sex", "antiresorptive"))  # these change no measurement
+# These change no measurement.
+_OF_THE_PATIENT = dict.fromkeys(("patient_issuer", "age", "sex", "weight_kg", "antiresorptive"))
 _CRASHED = Refusal(ErrorCode.WORKER_LOST, "Measuring this file crashed or ran out of memory.")
 _LESIONS = (classes.SCLEROTIC, classes.NECROTIC)
 _MOST_OF_A_JAW = 0.8  # of its lines
