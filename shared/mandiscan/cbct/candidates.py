@@ -19,9 +19,8 @@ SMALLEST_MM3 = 20
 CORE_SHARE = 0.3  # of a candidate's cells, on which the network's certainty is read
 SURE = 0.985  # no normal anatomy reached this certainty
 # Three of those scans have a knot of dense bone behind the chin, round the lingual canals. It is normal.
-# So is a fainter one in the chin's own prominence.
-UNSURE = 0.9
 KNOT_MM = {"from_midline": 6, "above_border": 18, "diameter": 7.5}
+UNSURE = 0.9  # under this certainty, a knot in the chin's own prominence is normal too
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from mandiscan.reading.source_grid import SourceGrid
 
 VERSION = 2  # version 1 has no `anatomy`, and holds its frames as one picture
 SLICES_IN_A_ROW = 8  # of a stored volume's picture, which may be 65,500 pixels high at most
+MANDIBLE = 1  # its label; region n has the label MANDIBLE + n
 JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88)
 
 

@@ -67,8 +67,9 @@ def measure_scan(
         cortex_share=round(cortex_share(body), 3),
         warnings=warnings,
     )
-    seen = gather_evidence(volume, jaw.mandible, body, table, scores, model.threshold, found, width_sites_mm)
-    evidence = seen.to_bytes()
+    evidence = gather_evidence(
+        volume, jaw.mandible, body, table, scores, model.threshold, found, width_sites_mm
+    ).to_bytes()
     on_progress(1)
     return findings, evidence
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 
-def without_regions(evidence: bytes, dismissed: Collection[int]) -> bytes:
+def without_regions(evidence_npz: bytes, dismissed: Collection[int]) -> bytes:
     """The other regions are numbered anew. The grey values are not encoded again, which would blur them."""
-    arrays = dict(np.load(BytesIO(evidence), allow_pickle=False))
+    arrays = dict(np.load(BytesIO(evidence_npz), allow_pickle=False))
     is_kept = ~np.isin(np.arange(max(256, arrays["regions"].max() + 1)), [0, *dismissed])
     numbers = is_kept.cumsum() * is_kept
     arrays["regions"] = numbers[arrays["regions"]].astype(arrays["regions"].dtype)

@@ -22,12 +22,12 @@ _CAPTION = (
 )
 
 
-def section_figures(evidence: bytes, result: CbctResult) -> dict[str, Any] | None:
+def section_figures(evidence_npz: bytes, result: CbctResult) -> dict[str, Any] | None:
     """Pictures as SVG, with their words. None for a scan that was stored without its anatomy."""
-    seen = Evidence.from_bytes(evidence)
-    if seen.anatomy is None:
+    evidence = Evidence.from_bytes(evidence_npz)
+    if evidence.anatomy is None:
         return None
-    described = describe_sections(seen, result)
+    described = describe_sections(evidence, result)
     _, *region_names = label_names(result).values()
     cuts = [
         (column, str(number), _AMBER, name, "")
@@ -37,18 +37,18 @@ def section_figures(evidence: bytes, result: CbctResult) -> dict[str, Any] | Non
         for site in described.width_sites
     ]
     cuts = cuts or [
-        (int(np.abs(seen.arch_mm - arch_mm).argmin()), tag, _CYAN, f"{tag}: {place}", "")
+        (int(np.abs(evidence.arch_mm - arch_mm).argmin()), tag, _CYAN, f"{tag}: {place}", "")
         for tag, (arch_mm, place) in zip("ABC", _USUAL_PLACES.items(), strict=True)
     ]
     width_px, height_px = described.panorama_size_px
     lines, sections = [], []
     for column, tag, colour, title, caliper in cuts:
-        x = (column + 0.5) * width_px / len(seen.arch_mm) - 0.5
+        x = (column + 0.5) * width_px / len(evidence.arch_mm) - 0.5
         lines.append(
             f'<path d="M{x} 16V{height_px}" stroke="{colour}" stroke-width=".6" stroke-dasharray="3"/>'
         )
         lines.append(_text(x, 12, tag, colour))
-        (picture,) = cross_sections(seen.anatomy, [column])
+        (picture,) = cross_sections(evidence.anatomy, [column])
         marks = (
             _outlined(described.section_outlines[column]) + caliper + _bearings(picture, "Buccal", "Lingual")
         )
@@ -56,10 +56,10 @@ def section_figures(evidence: bytes, result: CbctResult) -> dict[str, Any] | Non
             {
                 "picture": _figure(picture, marks),
                 "title": title,
-                "place": f"{abs(seen.arch_mm[column]):.0f} mm from the midline",
+                "place": f"{abs(evidence.arch_mm[column]):.0f} mm from the midline",
             }
         )
-    view = panoramic_view(seen.anatomy)
+    view = panoramic_view(evidence.anatomy)
     marks = _outlined(described.panorama_outlines) + "".join(lines) + _bearings(view, "R", "L")
     return {"panorama": _figure(view, marks), "caption": _CAPTION, "sections": sections}
 

@@ -9,23 +9,22 @@ import numpy as np
 from scipy import ndimage
 
 from mandiscan.cbct.block import Array, Block, scaling, transform
-from mandiscan.cbct.evidence import Anatomy, Evidence
+from mandiscan.cbct.evidence import MANDIBLE, Anatomy, Evidence
 from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 from mandiscan.schemas.results.cbct import CbctResult
 
-MANDIBLE = 1
 _HALF = 127  # of a label's share, from 0 to 255
 
 
-def anatomy_of(seen: Evidence) -> Anatomy:
-    if seen.anatomy is None:
+def anatomy_of(evidence: Evidence) -> Anatomy:
+    if evidence.anatomy is None:
         raise Refusal(
             ErrorCode.NO_SUCH_REPORT,
             "Mandiscan 0.1.0 kept no sections or labels of this scan. Analyse it again to get them.",
         )
-    return seen.anatomy
+    return evidence.anatomy
 
 
 def label_names(result: CbctResult) -> dict[int, str]:

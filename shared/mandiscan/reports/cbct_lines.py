@@ -8,19 +8,19 @@ from mandiscan.cbct.evidence import Evidence
 from mandiscan.schemas.results.cbct import CbctResult
 
 
-def write_lines(evidence: bytes, result: CbctResult) -> bytes:
+def write_lines(evidence_npz: bytes, result: CbctResult) -> bytes:
     """One row for each examined line. Slices and the result's regions count from 1; region 0 is none."""
-    seen = Evidence.from_bytes(evidence)
-    examined = seen.listed
+    evidence = Evidence.from_bytes(evidence_npz)
+    examined = evidence.listed
     frames, places = np.nonzero(examined)
-    names = ["slice", "arch_mm", "x_mm", "y_mm", "z_mm", *seen.feature_names, "score", "region"]
+    names = ["slice", "arch_mm", "x_mm", "y_mm", "z_mm", *evidence.feature_names, "score", "region"]
     rows = np.c_[
         frames + 1,
-        seen.arch_mm[places],
-        seen.points_mm,
-        seen.features,
-        seen.scores[examined],
-        seen.regions[examined],
+        evidence.arch_mm[places],
+        evidence.points_mm,
+        evidence.features,
+        evidence.scores[examined],
+        evidence.regions[examined],
     ]
     np.savetxt(file := BytesIO(), rows.round(5), "%.6g", ",", "\r\n", ",".join(names), comments="")
     return file.getvalue()

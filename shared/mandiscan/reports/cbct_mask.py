@@ -17,9 +17,9 @@ _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # RFC 1952, with no name and no 
 _NO_EXTENSIONS = bytes(4)
 
 
-def write_mask(evidence: bytes, result: CbctResult) -> bytes:
+def write_mask(evidence_npz: bytes, result: CbctResult) -> bytes:
     """Of a NIfTI or NRRD file, in that file's own axes; of DICOM, by column, row and slice."""
-    anatomy = anatomy_of(Evidence.from_bytes(evidence))
+    anatomy = anatomy_of(Evidence.from_bytes(evidence_npz))
     grid = anatomy.source
     header = Nifti1Header()
     header.set_data_dtype(np.uint8)

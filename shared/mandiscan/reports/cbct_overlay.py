@@ -18,41 +18,47 @@ PAPER, INK, CENTRELINE, REGION = (24, 20, 18), (235, 235, 235), (230, 170, 40), 
 NOT_EXAMINED = (52, 48, 46)
 
 
-def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
+def draw_overlay(evidence_npz: bytes, result: CbctResult) -> bytes:
     """A PNG of the slice through the most suspect region or, with none, the middle one."""
-    seen = Evidence.from_bytes(evidence)
-    regions = place_regions(seen, result)
-    index = regions[0].slice if regions else len(seen.z_mm) // 2
-    frame = seen.anatomy.frame(index) if seen.anatomy else seen.frames()[index]
+    evidence = Evidence.from_bytes(evidence_npz)
+    regions = place_regions(evidence, result)
+    index = regions[0].slice if regions else len(evidence.z_mm) // 2
+    frame = evidence.anatomy.frame(index) if evidence.anatomy else evidence.frames()[index]
     canvas = np.full((*SIZE_PX, 3), PAPER, np.uint8)
 
     left, top, width, height = SLICE_BOX
     zoom = min(width / frame.shape[1], height / frame.shape[0])
     box = (left, top, round(frame.shape[1] * zoom), round(frame.shape[0] * zoom))
-    _panel(canvas, box, frame, f"Axial slice at z = {seen.z_mm[index]:.1f} mm, with its centreline")
-    points = (seen.centrelines_px[index] + 0.5) * zoom + (left, top)
+    _panel(canvas, box, frame, f"Axial slice at z = {evidence.z_mm[index]:.1f} mm, with its centreline")
+    points = (evidence.centrelines_px[index] + 0.5) * zoom + (left, top)
     cv2.polylines(
         canvas,
-        [np.rint(points[seen.traced[index]] * 8).astype(np.int32)],
+        [np.rint(points[evidence.traced[index]] * 8).astype(np.int32)],
         False,
         CENTRELINE,
         1,
         cv2.LINE_AA,
         3,
     )
-    _panel(canvas, ARCH_BOX, flattened_arch(seen, frame, index), "The same slice, flattened along the arch")
     _panel(
-        canvas, MAP_BOX, _score_map(seen), "Scores along the arch and through the slices", cv2.INTER_NEAREST
+        canvas, ARCH_BOX, flattened_arch(evidence, frame, index), "The same slice, flattened along the arch"
+    )
+    _panel(
+        canvas,
+        MAP_BOX,
+        _score_map(evidence),
+        "Scores along the arch and through the slices",
+        cv2.INTER_NEAREST,
     )
 
     left, top, width, height = MAP_BOX
-    column_px, row_px = width / len(seen.arch_mm), height / len(seen.z_mm)
+    column_px, row_px = width / len(evidence.arch_mm), height / len(evidence.z_mm)
     level = round(top + height - (index + 0.5) * row_px)
     cv2.arrowedLine(canvas, (left - 22, level), (left - 3, level), CENTRELINE, 2, cv2.LINE_AA, tipLength=0.4)
-    for place in np.nonzero(seen.arch_mm % 20 == 0)[0]:
+    for place in np.nonzero(evidence.arch_mm % 20 == 0)[0]:
         _write(
             canvas,
-            f"{abs(seen.arch_mm[place]):.0f} mm",
+            f"{abs(evidence.arch_mm[place]):.0f} mm",
             left + place * column_px - 18,
             top + height + 20,
             0.45,
@@ -66,11 +72,11 @@ def draw_overlay(evidence: bytes, result: CbctResult) -> bytes:
         _write(canvas, str(number), last + 5, high + 14)
         if region.slices[0] <= index <= region.slices[1]:
             x, y = np.add(region.point, 0.5) * zoom + SLICE_BOX[:2]
-            radius = (result.regions[number - 1].length_mm / 2 + 4) * zoom / float(seen.mm_per_px)
+            radius = (result.regions[number - 1].length_mm / 2 + 4) * zoom / float(evidence.mm_per_px)
             cv2.circle(canvas, (round(x), round(y)), round(radius), REGION, 2, cv2.LINE_AA)
             _write(canvas, str(number), x + radius * 0.8, y - radius * 0.8, colour=REGION)
             cv2.rectangle(canvas, (first, ARCH_BOX[1] + 8), (last, ARCH_BOX[1] + ARCH_BOX[3] - 8), REGION, 1)
-    _draw_key(canvas, left, 474, float(seen.threshold))
+    _draw_key(canvas, left, 474, float(evidence.threshold))
     notes = [
         f"{number}. {r.type.capitalize()}, {r.side} {r.place} area, {r.length_mm:.0f} x {r.height_mm:.0f} mm"
         for number, r in enumerate(result.regions[:4], 1)
@@ -99,9 +105,9 @@ def _draw_key(canvas: Array, left: int, top: int, threshold: float) -> None:
         _write(canvas, words, x, top + 12, 0.45)
 
 
-def _score_map(seen: Evidence) -> Array:
-    colours = cv2.applyColorMap((np.nan_to_num(seen.scores) * 255).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
-    colours[np.isnan(seen.scores)] = NOT_EXAMINED
+def _score_map(evidence: Evidence) -> Array:
+    colours = cv2.applyColorMap((np.nan_to_num(evidence.scores) * 255).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
+    colours[np.isnan(evidence.scores)] = NOT_EXAMINED
     return colours[::-1]  # type: ignore[no-any-return]
 
 

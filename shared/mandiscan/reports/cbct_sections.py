@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mandiscan.cbct.block import Array, Block, transform
-from mandiscan.cbct.evidence import Anatomy, Evidence
-from mandiscan.reports.cbct_labels import MANDIBLE, anatomy_of
+from mandiscan.cbct.evidence import MANDIBLE, Anatomy, Evidence
+from mandiscan.reports.cbct_labels import anatomy_of
 from mandiscan.schemas.results.cbct import CbctResult
 from mandiscan.schemas.results.sections import Outline, Sections, WidthSite
 
@@ -60,9 +60,9 @@ def centre_place(anatomy: Anatomy, point_mm: ArrayLike) -> tuple[int, float]:
     return int(column), float((point_mm - anatomy.arch_points_mm[0]) @ anatomy.up)
 
 
-def describe_sections(seen: Evidence, result: CbctResult) -> Sections:
-    anatomy = anatomy_of(seen)
-    places = len(seen.arch_mm)
+def describe_sections(evidence: Evidence, result: CbctResult) -> Sections:
+    anatomy = anatomy_of(evidence)
+    places = len(evidence.arch_mm)
     in_panorama, region_columns = [], []
     in_sections: dict[int, list[Outline]] = defaultdict(list)
     for number, region in enumerate(result.regions, 1):
@@ -86,11 +86,11 @@ def describe_sections(seen: Evidence, result: CbctResult) -> Sections:
         section_size_px=SECTION_SIZE_PX,
         panorama_size_px=_panorama_size_px(places),
         mm_per_px=MM_PER_PX,
-        slice_rows=[_row(height_mm) for height_mm in range(len(seen.z_mm))],
+        slice_rows=[_row(height_mm) for height_mm in range(len(evidence.z_mm))],
         panorama_outlines=in_panorama,
         section_outlines=[in_sections[column] for column in range(places)],
         region_columns=region_columns,
-        width_sites=[_width_site(anatomy, seen.arch_mm, margins) for margins in anatomy.width_sites_mm],
+        width_sites=[_width_site(anatomy, evidence.arch_mm, margins) for margins in anatomy.width_sites_mm],
     )
 
 

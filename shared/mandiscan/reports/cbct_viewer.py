@@ -19,10 +19,10 @@ ARCH_PX_PER_PLACE = 4  # places are 1 mm apart
 ARCH_HEIGHT_PX = 96
 
 
-def flattened_arch(seen: Evidence, frame: Array, index: int) -> Array:
+def flattened_arch(evidence: Evidence, frame: Array, index: int) -> Array:
     """One frame along its centreline, with the cheek at the top and the patient's right on the left."""
-    width_px = len(seen.arch_mm) * ARCH_PX_PER_PLACE
-    centres = seen.centrelines_px[index]
+    width_px = len(evidence.arch_mm) * ARCH_PX_PER_PLACE
+    centres = evidence.centrelines_px[index]
     normals = np.gradient(centres, axis=0)[:, ::-1] * (1, -1)
     offsets = (ARCH_HEIGHT_PX / 2 - 0.5 - np.arange(ARCH_HEIGHT_PX)) / ARCH_PX_PER_PLACE
     places = cv2.resize(
@@ -31,17 +31,19 @@ def flattened_arch(seen: Evidence, frame: Array, index: int) -> Array:
     return cv2.remap(frame, places[..., 0], places[..., 1], cv2.INTER_LINEAR)
 
 
-def place_regions(seen: Evidence, result: CbctResult) -> list[ViewerRegion]:
+def place_regions(evidence: Evidence, result: CbctResult) -> list[ViewerRegion]:
     return [
-        _by_labels(seen, seen.anatomy, number, region) if seen.anatomy else _by_lines(seen, number)
+        _by_labels(evidence, evidence.anatomy, number, region)
+        if evidence.anatomy
+        else _by_lines(evidence, number)
         for number, region in enumerate(result.regions, 1)
     ]
 
 
-def _by_labels(seen: Evidence, anatomy: Anatomy, number: int, region: Region) -> ViewerRegion:
+def _by_labels(evidence: Evidence, anatomy: Anatomy, number: int, region: Region) -> ViewerRegion:
     columns, heights = region_places(anatomy, number)
     column, height = centre_place(anatomy, region.centre_mm)
-    frames = np.rint([height, *heights]).clip(0, len(seen.z_mm) - 1).astype(int)
+    frames = np.rint([height, *heights]).clip(0, len(evidence.z_mm) - 1).astype(int)
     _, y, x = transform(np.linalg.inv(anatomy.frames_to_patient_mm), region.centre_mm).round(1)
     return ViewerRegion(
         slice=frames[0],
@@ -51,13 +53,13 @@ def _by_labels(seen: Evidence, anatomy: Anatomy, number: int, region: Region) ->
     )
 
 
-def _by_lines(seen: Evidence, number: int) -> ViewerRegion:
+def _by_lines(evidence: Evidence, number: int) -> ViewerRegion:
     """Evidence of version 1 knows a region only by its lines."""
-    frames, columns = np.nonzero(seen.regions == number)
+    frames, columns = np.nonzero(evidence.regions == number)
     middle = np.hypot(frames - frames.mean(), columns - columns.mean()).argmin()
     return ViewerRegion(
         slice=frames[middle],
-        point=seen.centrelines_px[frames[middle], columns[middle]].astype(float).round(1).tolist(),
+        point=evidence.centrelines_px[frames[middle], columns[middle]].astype(float).round(1).tolist(),
         columns=(columns.min(), columns.max()),
         slices=(frames.min(), frames.max()),
     )
@@ -69,38 +71,38 @@ def _jpeg(picture: Array) -> bytes:
     return cv2.imencode(".jpg", stacked, JPEG)[1].tobytes()
 
 
-def draw_slices(evidence: bytes, result: CbctResult) -> bytes:
+def draw_slices(evidence_npz: bytes, result: CbctResult) -> bytes:
     """slices.jpg"""
-    seen = Evidence.from_bytes(evidence)
-    return _jpeg(seen.frames()) if seen.jpeg is None else seen.jpeg.tobytes()
+    evidence = Evidence.from_bytes(evidence_npz)
+    return _jpeg(evidence.frames()) if evidence.jpeg is None else evidence.jpeg.tobytes()
 
 
-def draw_sections(evidence: bytes, result: CbctResult) -> bytes:
+def draw_sections(evidence_npz: bytes, result: CbctResult) -> bytes:
     """sections.jpg"""
-    return _jpeg(cross_sections(anatomy_of(Evidence.from_bytes(evidence))))
+    return _jpeg(cross_sections(anatomy_of(Evidence.from_bytes(evidence_npz))))
 
 
-def draw_panorama(evidence: bytes, result: CbctResult) -> bytes:
+def draw_panorama(evidence_npz: bytes, result: CbctResult) -> bytes:
     """panorama.jpg"""
-    return _jpeg(panoramic_view(anatomy_of(Evidence.from_bytes(evidence))))
+    return _jpeg(panoramic_view(anatomy_of(Evidence.from_bytes(evidence_npz))))
 
 
-def write_sections(evidence: bytes, result: CbctResult) -> bytes:
+def write_sections(evidence_npz: bytes, result: CbctResult) -> bytes:
     """sections.json"""
-    return describe_sections(Evidence.from_bytes(evidence), result).model_dump_json().encode()
+    return describe_sections(Evidence.from_bytes(evidence_npz), result).model_dump_json().encode()
 
 
-def draw_arches(evidence: bytes, result: CbctResult) -> bytes:
+def draw_arches(evidence_npz: bytes, result: CbctResult) -> bytes:
     """arch.jpg"""
-    seen = Evidence.from_bytes(evidence)
-    arches = [flattened_arch(seen, frame, index) for index, frame in enumerate(seen.frames())]
+    evidence = Evidence.from_bytes(evidence_npz)
+    arches = [flattened_arch(evidence, frame, index) for index, frame in enumerate(evidence.frames())]
     return _jpeg(np.stack(arches))
 
 
-def describe_viewer(evidence: bytes, result: CbctResult) -> bytes:
+def describe_viewer(evidence_npz: bytes, result: CbctResult) -> bytes:
     """viewer.json"""
-    seen = Evidence.from_bytes(evidence)
-    _, height_px, width_px = seen.anatomy.frames_shape if seen.anatomy else seen.frames().shape
+    evidence = Evidence.from_bytes(evidence_npz)
+    _, height_px, width_px = evidence.anatomy.frames_shape if evidence.anatomy else evidence.frames().shape
     slices = [
         ViewerSlice(
             z_mm=round(z_mm, 2),
@@ -110,17 +112,17 @@ def describe_viewer(evidence: bytes, result: CbctResult) -> bytes:
             scores=np.where(np.isnan(scores), np.array(None), scores.astype(float).round(3)).tolist(),
         )
         for z_mm, line, traced, scores in zip(
-            seen.z_mm, seen.centrelines_px, seen.traced, seen.scores, strict=True
+            evidence.z_mm, evidence.centrelines_px, evidence.traced, evidence.scores, strict=True
         )
     ]
     viewer = Viewer(
         slice_size_px=(width_px, height_px),
-        arch_size_px=(len(seen.arch_mm) * ARCH_PX_PER_PLACE, ARCH_HEIGHT_PX),
-        mm_per_px=float(seen.mm_per_px),
-        threshold=float(seen.threshold),
-        arch_mm=(seen.arch_mm[0], seen.arch_mm[-1]),
+        arch_size_px=(len(evidence.arch_mm) * ARCH_PX_PER_PLACE, ARCH_HEIGHT_PX),
+        mm_per_px=float(evidence.mm_per_px),
+        threshold=float(evidence.threshold),
+        arch_mm=(evidence.arch_mm[0], evidence.arch_mm[-1]),
         slices=slices,
-        regions=place_regions(seen, result),
-        has_sections=seen.anatomy is not None,
+        regions=place_regions(evidence, result),
+        has_sections=evidence.anatomy is not None,
     )
     return viewer.model_dump_json().encode()

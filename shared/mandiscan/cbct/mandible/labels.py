@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mandiscan.cbct.block import Array, Block, scaling, transform
+from mandiscan.cbct.evidence import MANDIBLE
 from mandiscan.cbct.mandible.body import BODY_MM, CELL_OFFSETS_MM, Body
 from mandiscan.cbct.mandible.flatten import ARCH_MM, HEIGHTS
 from mandiscan.cbct.mandible.segment import Mandible
 
 MARGIN_MM = 5
-MANDIBLE = 1
 
 
 def label_mandible(mandible: Mandible, body: Body, regions: Sequence[Array] = ()) -> Block:

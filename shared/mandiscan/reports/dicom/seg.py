@@ -10,10 +10,10 @@ from pydicom.tag import Tag
 from pydicom.uid import SegmentationStorage
 
 from mandiscan.cbct.block import Array, transform
-from mandiscan.cbct.evidence import Anatomy, Evidence
+from mandiscan.cbct.evidence import MANDIBLE, Anatomy, Evidence
 from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reading.source_grid import SourceGrid
-from mandiscan.reports.cbct_labels import MANDIBLE, anatomy_of, label_names, labelled_slices
+from mandiscan.reports.cbct_labels import anatomy_of, label_names, labelled_slices
 from mandiscan.reports.dicom.encoded_items import item, set_items
 from mandiscan.reports.dicom.filing import derived_uid, encode, filing
 from mandiscan.reports.subject import Subject
