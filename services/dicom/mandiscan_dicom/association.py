@@ -1,11 +1,12 @@
 """The C-STORE requests of one association. A success is sent only once the instance is safe."""
 
 import logging
+import struct
 import time
+from typing import Any
 
-from pynetdicom import evt
+from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID, evt
 from pynetdicom.association import Association
-from pynetdicom.dsutils import encode_file_meta
 from redis import RedisError
 
 from mandiscan.backend.store import Store, Unavailable
@@ -19,6 +20,7 @@ from mandiscan.pacs.transfers import Transfer
 from mandiscan.pacs.triage import FILTER, Filter
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.settings import MB, DicomCaller
+from mandiscan_dicom.waiting import wait_instead_of_polling
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Receiver:
     def serve(self, association: Association) -> None:
         # A caller that is only idle then ends well, and one whose link has died does not.
         association.network_timeout_response = "A-RELEASE"
+        wait_instead_of_polling(association)
         association.bind(evt.EVT_C_STORE, self._on_store)
         association.bind(evt.EVT_PDU_RECV, bound_instances, [self._store.settings.max_upload_mb * MB])
         association.bind(evt.EVT_RELEASED, self._on_end)
@@ -53,7 +56,7 @@ class Receiver:
                 return SUCCESS
             upload = self._fresh_upload()
             arrival = Arrival(upload, self._wanted, previous=self._last)
-            arrival.write(PREAMBLE + encode_file_meta(event.file_meta))
+            arrival.write(PREAMBLE + _file_meta(event))
             data = event.encoded_dataset(include_meta=False)
             for start in range(0, len(data), 4 * MB):  # so that a whole scan is never copied
                 arrival.write(data[start : start + 4 * MB])
@@ -94,3 +97,18 @@ class Receiver:
         upload, self._upload = self._upload, None
         if upload:
             upload.close()
+
+
+def _file_meta(event: Any) -> bytes:
+    """PS3.10 7.1. Through pydicom, these few elements would take a quarter of our time for a slice."""
+    uids = {
+        0x02: event.request.AffectedSOPClassUID,
+        0x03: event.request.AffectedSOPInstanceUID,
+        0x10: event.context.transfer_syntax,
+        0x12: PYNETDICOM_IMPLEMENTATION_UID,
+    }
+    group = struct.pack("<HH2s2xI2s", 2, 1, b"OB", 2, b"\0\1")  # the version
+    for element, uid in uids.items():
+        length = len(uid) + len(uid) % 2
+        group += struct.pack(f"<HH2sH{length}s", 2, element, b"UI", length, uid.encode("latin-1"))
+    return struct.pack("<HH2sHI", 2, 0, b"UL", 4, len(group)) + group

@@ -5,7 +5,6 @@ jobs waited in one list: each moves to its clinic's lane.
 """
 
 import hashlib
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from isal import isal_zlib
 from pydantic import BaseModel
 from pydantic_core import from_json
 
@@ -47,7 +47,7 @@ def chains_to_cases(store: Store) -> Iterator[None]:
     linked: dict[str, set[str]] = defaultdict(set)  # also through records that have been deleted
     for keys in migrations.keys_like(store, keyspace.analysis("*")):
         for stored in records.read_stored(store, keys):
-            old = _Links.model_validate_json(zlib.decompress(stored))
+            old = _Links.model_validate_json(isal_zlib.decompress(stored))
             if old.version == 1:
                 ids.add(old.id)
                 for other in filter(None, (old.rerun_of, old.supersedes, old.superseded_by)):
@@ -79,7 +79,7 @@ def _convert(chains: list[set[str]], tx: Transaction) -> None:
     stored = dict(zip(keys, found, strict=True))
     for ids in chains:
         # One chain at a time: a batch of parsed results would keep the garbage collector busy.
-        chain = {id: from_json(zlib.decompress(stored[keyspace.analysis(id)])) for id in ids}
+        chain = {id: from_json(isal_zlib.decompress(stored[keyspace.analysis(id)])) for id in ids}
         if all(old["version"] == 1 for old in chain.values()):  # or another process has converted it
             history = _history(chain)
             tx.write.set(keyspace.case(history.case.id), history.case.model_dump_json())

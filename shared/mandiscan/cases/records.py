@@ -3,11 +3,11 @@
 import json
 import secrets
 import time
-import zlib
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from isal import isal_zlib
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from mandiscan.backend import keyspace
@@ -220,11 +220,11 @@ def new_id() -> str:
 
 def encode(text: str) -> bytes:
     """A record's JSON, for Redis."""
-    return zlib.compress(text.encode(), 1)  # results live in Redis's memory, and are mostly digits
+    return isal_zlib.compress(text.encode(), 1)  # results live in Redis's memory, and are mostly digits
 
 
 def decode(stored: bytes) -> Record:
-    text = zlib.decompress(stored)
+    text = isal_zlib.decompress(stored)
     try:
         return Record.model_validate_json(text)
     except ValidationError:

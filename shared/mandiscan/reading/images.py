@@ -1,11 +1,11 @@
 """What reading produces: a radiograph or a volume, with all that the file says of its scale."""
 
 import hashlib
-import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from mandiscan.reading.source_grid import SourceGrid
@@ -82,5 +82,5 @@ def digest_of(image: Radiograph | Volume) -> str:
     digest = hashlib.blake2b(digest_size=16)
     for plane in map(np.ascontiguousarray, planes):
         # A CRC of all is quick but short, and a hash of some rows makes up for that.
-        digest.update(zlib.crc32(plane.data).to_bytes(4) + plane[::32].tobytes())
+        digest.update(isal_zlib.crc32(plane.data).to_bytes(4) + plane[::32].tobytes())
     return digest.hexdigest()
