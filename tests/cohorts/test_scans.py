@@ -31,9 +31,9 @@ def rows(tmp_path_factory):
     rows = [row for seed in range(10) for row in scan(folder, seed)]
     for seed in range(10, 20):
         side = 1 if seed % 2 else -1
-        rows += scan(
-            folder, seed, Lesion("sclerotic", side * (20 + seed), 10), Lesion("lytic", -side * 35, 10)
-        )
+        # Not always opposite each other, or a model would learn that whatever faces dense bone is lytic.
+        dense = Lesion("sclerotic", side * (3 * seed - 12), 10)
+        rows += scan(folder, seed, dense, Lesion("lytic", -side * 35, 10))
     return rows
 
 

@@ -1,5 +1,6 @@
 """The features of a cohort's images, measured exactly as an upload's are."""
 
+import math
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ _OF_THE_PATIENT = dict.fromkeys(("patient_issuer", "age", "sex", "weight_kg", "a
 _CRASHED = Refusal(ErrorCode.WORKER_LOST, "Measuring this file crashed or ran out of memory.")
 _LESIONS = (classes.SCLEROTIC, classes.NECROTIC)
 _MOST_OF_A_JAW = 0.8  # of its lines
+# A sphere seldom holds all of a lesion. Counted as healthy, its rim raises the threshold over the lesion.
+_RIM_MM = 2
 _WHOLE_JAW = Refusal(
     ErrorCode.COHORT_INVALID, "The mask covers the whole jaw. If all of it is diseased, give its mask_value."
 )
@@ -137,6 +140,8 @@ def _share_out(measured: Measurement | Refusal, entries: list[Entry]) -> list[Fl
     taken = defaultdict[str, NDArray[np.bool_]](lambda: np.zeros(len(measured.features), dtype=bool))
     for entry, inside, _ in sorted(regions, key=lambda each: (each[2], each[0].centre_mm, each[0].group)):
         own = inside & ~taken[entry.patient]
+        if entry.group == classes.HEALTHY and entry.mask is None and math.isinf(entry.radius_mm):
+            own &= ~_near_lesions(entries, *measured.lines_mm)
         taken[entry.patient] |= inside
         if own.any():
             shares[entry.row] = measured.features[own]
@@ -170,6 +175,15 @@ def _regions(
             continue
         is_whole_jaw = entry.mask_value is None and entry.group in _LESIONS and inside.mean() > _MOST_OF_A_JAW
         yield _WHOLE_JAW if is_whole_jaw else (inside, radius_mm)
+
+
+def _near_lesions(entries: list[Entry], middles_mm: Floats, halves_mm: Floats) -> Flags:
+    """The lines through the spheres that mark lesions, or through their rims."""
+    near = np.zeros(len(middles_mm), dtype=bool)
+    for entry in entries:
+        if entry.group in _LESIONS and math.isfinite(entry.radius_mm):
+            near |= _distances_mm(entry.centre_mm, middles_mm, halves_mm) <= entry.radius_mm + _RIM_MM
+    return near
 
 
 def _distances_mm(point_mm: tuple[float, ...], middles_mm: Floats, halves_mm: Floats) -> Floats:
