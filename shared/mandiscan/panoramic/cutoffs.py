@@ -12,4 +12,4 @@ CUTOFFS_USED = ModelUsed(
 )
 
 NORMALS = 128  # the widths that are taken along a side
-MOST_NORMALS = 90  # with fewer, much of the side was hidden
+MIN_NORMALS = 90  # with fewer, much of the side was hidden

@@ -88,9 +88,9 @@ def locate(pixels: Array) -> Located:
         raise _not_panoramic()
     reduced = halved(content)
     small = thumbnail(reduced)
-    view, scores = _look(small)
+    view, scores = _run_locator(small)
     if negative := view == View.NEGATIVE:
-        view, scores = _look(-small)
+        view, scores = _run_locator(-small)
     if view != View.UPRIGHT:
         raise _turned() if _is_upright_when_turned(reduced) else _not_panoramic()
 
@@ -110,14 +110,14 @@ def locate(pixels: Array) -> Located:
     return Located(pixels, jaw, box, negative, child)
 
 
-def _look(small: Array) -> tuple[View, Array]:
+def _run_locator(small: Array) -> tuple[View, Array]:
     maps, logits = networks.run("locator", networks.locator_input(small))
     return View(int(logits.argmax())), maps[0]
 
 
 def _is_upright_when_turned(content: Array) -> bool:
     turns = (1, 3) if content.shape[0] > content.shape[1] else (2,)
-    return any(_look(thumbnail(np.rot90(content, turn)))[0] == View.UPRIGHT for turn in turns)
+    return any(_run_locator(thumbnail(np.rot90(content, turn)))[0] == View.UPRIGHT for turn in turns)
 
 
 def _is_mandible(contour: Array, mask: Array) -> bool:

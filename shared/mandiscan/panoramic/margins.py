@@ -15,7 +15,7 @@ MAP_ALONG_MM = ALONG_MM.reshape(-1, 2).mean(1)
 EVIDENCE = 0.5
 STEP_SD = 0.7
 THINNEST_MM = 0.4
-MAX_BORDER_DOUBT_MM = 0.45
+MAX_BORDER_UNCERTAINTY_MM = 0.45
 # As shares of the cortex's brightness over the ground below it: the most by which a burnt-out ground varies,
 # and the least by which marrow stands above it otherwise (0.38 in the darkest side of `abdi`).
 FLAT_GROUND, DARKEST_MARROW = 0.05, 0.35
@@ -26,7 +26,7 @@ class Line:
     """One value for each of `MAP_ALONG_MM`, in the strip's mm."""
 
     depth_mm: Array
-    doubt_mm: Array  # the mean distance of the network's candidates from the traced line
+    uncertainty_mm: Array  # the mean distance of the network's candidates from the traced line
 
 
 class Margins:
@@ -38,7 +38,7 @@ class Margins:
         self._map_depths_mm = depths_mm.reshape(-1, 2).mean(1)
         self.lower = _follow(lower, self._map_depths_mm)
         self.visible = networks.sigmoid(shown.mean(0))  # the strip shows a lower border in this column
-        self.clear = (self.visible > 0.5) & (self.lower.doubt_mm < MAX_BORDER_DOUBT_MM)
+        self.clear = (self.visible > 0.5) & (self.lower.uncertainty_mm < MAX_BORDER_UNCERTAINTY_MM)
 
     @cached_property
     def upper(self) -> Line:

@@ -21,7 +21,7 @@ from mandiscan.schemas.results.panoramic import Hac, Moments, PanoramicFindings,
 from mandiscan.schemas.units import SavedScale, closest_match
 
 # Set on the accuracy benchmark's readings. These are about the least that cover all of them.
-DOUBT_WEIGHT, SPREAD_WEIGHT = 2.5, 1.0
+UNCERTAINTY_WEIGHT, SPREAD_WEIGHT = 2.5, 1.0
 
 
 def measure_radiograph(
@@ -117,9 +117,9 @@ def _side(cortex: Cortex, clustering: Clustering, mm_per_px: float, view: Standa
 
 def _with_interval(width_mm: float, scale: KnownScale, cortices: list[Cortex]) -> Width:
     """Join the errors of the scale, the tracing and the pixel with how much the cortex itself varies."""
-    doubt_px = np.mean([cortex.doubt_px for cortex in cortices])
+    uncertainty_px = np.mean([cortex.uncertainty_px for cortex in cortices])
     spread_px = np.concatenate([cortex.widths_px for cortex in cortices]).std()
-    tracing_mm = hypot(DOUBT_WEIGHT * doubt_px, SPREAD_WEIGHT * spread_px, 1) * scale.mm_per_px
+    tracing_mm = hypot(UNCERTAINTY_WEIGHT * uncertainty_px, SPREAD_WEIGHT * spread_px, 1) * scale.mm_per_px
     below, above = (hypot(tracing_mm, width_mm * error) for error in scale.errors)
     return Width(mm=width_mm, interval_mm=(round(max(width_mm - below, 0), 2), round(width_mm + above, 2)))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mandiscan.panoramic import paper
-from mandiscan.panoramic.cutoffs import MOST_NORMALS, NORMALS
+from mandiscan.panoramic.cutoffs import MIN_NORMALS, NORMALS
 from mandiscan.panoramic.erosion import Erosion, grade_erosion, graded_baseline
 from mandiscan.panoramic.frame import longest_run
 from mandiscan.panoramic.jaw import DIRECTIONS, Jaw
@@ -27,7 +27,7 @@ MIN_WINDOW_MM = 8  # where the rest is cut off or hidden
 FORAMEN_SHARE = 0.158
 FORAMEN_MM = 31
 SITE_RANGE = (0.04, 0.32)
-MAX_MARGIN_DOUBT_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
+MAX_MARGIN_UNCERTAINTY_MM = 0.45  # 98% of real sides have less; the grossly wrong ones had more
 # A margin that leaves the cortex's edge for a streak inside it makes a step in the widths.
 MAX_WIDTH_RATIO = 1.8
 SECOND_SITE_MM = -8  # under the first molar
@@ -43,7 +43,7 @@ class Cortex:
     site: Array  # (2,)
     lower: Array  # (n, 2)
     upper: Array
-    doubt_px: float  # how far the inner margin's other candidates lie
+    uncertainty_px: float  # how far the inner margin's other candidates lie
     indistinct: bool
     partly_hidden: bool  # much of the window was unusable, and the caller did not choose the rest
     erosion: Erosion | None = None
@@ -95,11 +95,11 @@ def _trace(located: Located, baseline: Baseline, roi: Roi | None, method: str, m
             for each in depths_mm
         )
 
-    doubt_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.doubt_mm).mean())
+    uncertainty_mm = float(np.interp(along_mm[usable], MAP_ALONG_MM, margins.upper.uncertainty_mm).mean())
     site = lower[usable][np.abs(along_mm[usable]).argmin()]
-    indistinct = doubt_mm > MAX_MARGIN_DOUBT_MM or _has_step((upper_mm - lower_mm)[usable])
-    partly_hidden = not roi and usable.stop - usable.start < MOST_NORMALS
-    return Cortex(site, lower[usable], upper[usable], doubt_mm * px, indistinct, partly_hidden)
+    indistinct = uncertainty_mm > MAX_MARGIN_UNCERTAINTY_MM or _has_step((upper_mm - lower_mm)[usable])
+    partly_hidden = not roi and usable.stop - usable.start < MIN_NORMALS
+    return Cortex(site, lower[usable], upper[usable], uncertainty_mm * px, indistinct, partly_hidden)
 
 
 def _has_step(widths: Array) -> bool:
@@ -126,7 +126,7 @@ def _chosen(jaw: Jaw, side: SideName, place: tuple[int, ...]) -> Array:
         raise Refusal(
             ErrorCode.SITE_MISPLACED,
             f"The place given is not under the {side} premolars or molars. "
-            "The patient's right is on the left of the picture.",
+            "The patient's right is on the left of the picture, unless the picture is mirrored.",
         )
     return aim
 

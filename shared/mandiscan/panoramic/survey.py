@@ -46,7 +46,7 @@ class Survey:
         border = rough.point(SURVEY_ALONG_MM.reshape(-1, 2).mean(1) * px, margins.lower.depth_mm * px)
         travelled_mm = np.cumsum(np.linalg.norm(np.diff(border, axis=0, prepend=border[:1]), axis=1)) / px
         site_mm = np.interp(site @ rough.tangent, border @ rough.tangent, travelled_mm)
-        weights = (margins.visible + 0.01) / (margins.lower.doubt_mm + 0.1)
+        weights = (margins.visible + 0.01) / (margins.lower.uncertainty_mm + 0.1)
         clear = margins.clear & located.above_the_edge(border)
         return cls(travelled_mm - site_mm, border, clear, weights, jaw)
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from mandiscan.panoramic.cutoffs import CUTOFFS_USED, MOST_NORMALS, NORMAL_ABOVE_MM, REFER_BELOW_MM
+from mandiscan.panoramic.cutoffs import CUTOFFS_USED, MIN_NORMALS, NORMAL_ABOVE_MM, REFER_BELOW_MM
 from mandiscan.schemas.codes import WarningCode
 from mandiscan.schemas.header import Patient
 from mandiscan.schemas.results.findings import Caution
@@ -165,7 +165,7 @@ def _at_scale(findings: PanoramicFindings, model: "Model | None", factor: float)
 
 
 def _is_short(side: Side) -> bool:
-    return side.measured_by == "software" and not side.placed_by_hand and len(side.widths_mm) < MOST_NORMALS
+    return side.measured_by == "software" and not side.placed_by_hand and len(side.widths_mm) < MIN_NORMALS
 
 
 def _limit(model: "Model | None") -> str:
