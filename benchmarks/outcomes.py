@@ -21,6 +21,7 @@ from tests.support.outcomes import add_case, made_up, review
 from tests.support.service import panoramic_dicom, running_service
 from tests.support.subjects import panoramic_result
 
+ENOUGH_S = 3  # a slow request is repeated less often
 UNITS = [unit_of("Maker", f"Model {number}") for number in range(10)]
 RESULTS = [
     panoramic_result(mm=round(mm, 2)) for mm in np.random.default_rng(0).normal(3.7, 0.7, 101).tolist()
@@ -57,11 +58,11 @@ def add_a_page_of_whole_results(clinic):
 def timed(service, client, method, path, repeats=7, **arguments):
     parts = [psutil.Process(service.pid(part)) for part in ("api", "redis")]
     before, walls = sum(sum(part.cpu_times()[:2]) for part in parts), []
-    for _ in range(repeats):
+    while len(walls) < repeats and sum(walls) < ENOUGH_S:
         start = time.perf_counter()
         client.request(method, path, **arguments).raise_for_status()
         walls.append(time.perf_counter() - start)
-    cpu_s = (sum(sum(part.cpu_times()[:2]) for part in parts) - before) / repeats
+    cpu_s = (sum(sum(part.cpu_times()[:2]) for part in parts) - before) / len(walls)
     return f"{1000 * statistics.median(walls):.0f} ms (CPU {1000 * cpu_s:.0f} ms)"
 
 
@@ -86,8 +87,10 @@ def main(sizes):
                 "statistics",
                 "overdue-referrals",
                 "cohort.csv",
+                "units",
             ):
                 print(f"  {path}: {timed(service, client, 'GET', f'/v1/{path}')}")
+            print(f"  /metrics: {timed(service, client, 'GET', '/metrics')}")
             for name in ("priors", "letter.pdf", "patient-letter.pdf"):
                 print(f"  {name}: {timed(service, client, 'GET', f'/v1/analyses/{last}/{name}')}", flush=True)
 

@@ -1,5 +1,7 @@
 """From a click or a key to the radiograph on the screen, in Chromium, as the stored cases grow.
 
+Then the same for a scan, and how fast its cross-sections can be stepped through.
+
 python -m benchmarks.page RADIOGRAPH [CASES...]
 """
 
@@ -11,8 +13,10 @@ import click
 import psutil
 
 from benchmarks.outcomes import store_cases
+from mandiscan.phantoms.cbct import Lesion, draw_jaw
 from tests.support.browser import DESKTOP, chromium
 from tests.support.service import running_service
+from tests.support.volume_files import nifti_gz
 
 STUDIES = 7  # for each way of opening one
 READING_MS = 1000  # that a reviewer spends on a result, at the least
@@ -35,6 +39,19 @@ STOPWATCH = """() => {
   });
 }"""
 
+# Presses an arrow key on the cross-section, each time after the last step has been drawn.
+STEPS_A_SECOND = """async (section) => {
+  const start = performance.now(), seen = new Set();
+  for (let step = 0; step < 80; step++) {
+    const key = step < 40 ? "ArrowRight" : "ArrowLeft";
+    section.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+    seen.add(section.querySelector(".pixels > svg").getAttribute("viewBox"));
+  }
+  if (seen.size < 40) throw new Error("The section did not move.");
+  return 80000 / (performance.now() - start);
+}"""
+
 
 def cpu_ms():
     """Of the browser and the whole service."""
@@ -52,6 +69,25 @@ def timed(page, action):
 def by_click(page, row):
     page.goto("/#worklist")
     return timed(page, page.locator(".stages ~ .listing tbody tr").nth(row).click)
+
+
+def show(way, openings):
+    wall, cpu = map(statistics.median, zip(*openings, strict=True))
+    print(f"  {way}: {wall:.0f} ms (CPU {cpu:.0f} ms)", flush=True)
+
+
+def time_scans(page, clinic):
+    scan = nifti_gz(draw_jaw(voxel_mm=0.4, lesions=[Lesion("sclerotic", -25, 10)]).volume)
+    for _ in range(2 * STUDIES + 1):
+        clinic.analyse(scan)
+    section, openings, rates = page.get_by_role("group", name="Cross-section"), [], []
+    for row in range(2 * STUDIES, 0, -2):
+        openings.append(by_click(page, row))
+        section.wait_for()
+        rates.append(section.evaluate(STEPS_A_SECOND))
+    print("A scan")
+    show("click, first opening, to the axial slice", openings)
+    print(f"  cross-sections: {statistics.median(rates):.0f} a second")
 
 
 @click.command(help=__doc__)
@@ -80,8 +116,8 @@ def main(radiograph, sizes):
             times["next by keyboard"] = [timed(page, lambda: page.keyboard.press("j")) for _ in rows]
             print(f"{size:,} cases")
             for way, openings in times.items():
-                wall, cpu = map(statistics.median, zip(*openings, strict=True))
-                print(f"  {way}: {wall:.0f} ms (CPU {cpu:.0f} ms)", flush=True)
+                show(way, openings)
+        time_scans(page, clinic)
 
 
 if __name__ == "__main__":

@@ -1,108 +1,81 @@
-"""How much processor time each report takes to render, from a result and its stored files.
+"""How long a caller waits for a report that has not been rendered yet, and for a correction, over HTTP.
 
-python -m benchmarks.reports
+python -m benchmarks.reports [--image PANORAMIC.png] [SLICES...]
 """
 
+import io
 import statistics
 import tempfile
-import time
-import timeit
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import click
 import cv2
-import numpy as np
-from pydicom.uid import generate_uid
 
-from mandiscan.analysis import examine
-from mandiscan.cbct.block import scaling
-from mandiscan.cbct.evidence import Evidence
-from mandiscan.judging.judge import judge_again
-from mandiscan.phantoms.cbct import Lesion, draw_jaw
-from mandiscan.phantoms.cbct_series import write_series
+from benchmarks.analysis import write_scan
+from benchmarks.service import times_ms
 from mandiscan.phantoms.dicom import panoramic_dataset
 from mandiscan.phantoms.panoramic import draw_panoramic
-from mandiscan.reading.limits import MAX_SLICES
-from mandiscan.reading.source_grid import SourceGrid
-from mandiscan.reports import cbct_lines, cbct_mask, cbct_overlay, cbct_viewer, panoramic_overlay
-from mandiscan.reports.dicom import wrapped
-from mandiscan.reports.dicom.seg import render_seg
-from mandiscan.reports.dicom.sr import render_sr
-from mandiscan.reports.health_record.fhir import render_bundle
-from mandiscan.reports.health_record.oru import render_oru
-from mandiscan.reports.pdf import render_pdf
-from mandiscan.reports.subject import Subject
-from mandiscan.schemas.options import Options
+from tests.support.service import running_service
+
+REPEATS = 5
+OF_BOTH = ("overlay.png", "report.pdf", "sr.dcm", "overlay.dcm", "report.dcm", "fhir.json", "letter.pdf")
+OF_PANORAMIC = ("preview.jpg",)
+OF_SCAN = (
+    *("lines.csv", "viewer.json", "slices.jpg", "arch.jpg"),
+    *("sections.json", "sections.jpg", "panorama.jpg", "mask.nii.gz", "seg.dcm"),
+)
 
 
-def renderers(seen):
-    subject = Subject("benchmark", datetime.now(UTC), seen.header, seen.result)
-
-    def overlay():
-        if seen.evidence:
-            return cbct_overlay.draw_overlay(seen.evidence, seen.result)
-        return panoramic_overlay.draw_overlay(seen.image, seen.result)
-
-    png = overlay()
-    pdf = render_pdf(subject, png, seen.evidence)
-    of_scan = {
-        "lines.csv": cbct_lines.write_lines,
-        "viewer.json": cbct_viewer.describe_viewer,
-        "slices.jpg": cbct_viewer.draw_slices,
-        "arch.jpg": cbct_viewer.draw_arches,
-        "sections.json": cbct_viewer.write_sections,
-        "sections.jpg": cbct_viewer.draw_sections,
-        "panorama.jpg": cbct_viewer.draw_panorama,
-        "mask.nii.gz": cbct_mask.write_mask,
-        "seg.dcm": lambda evidence, _: render_seg(subject, evidence),
-    }
-    bound = {name: partial(render, seen.evidence, seen.result) for name, render in of_scan.items()}
-    return (bound if seen.evidence else {}) | {
-        "overlay.png": overlay,
-        "report.pdf, given the overlay": lambda: render_pdf(subject, png, seen.evidence),
-        "sr.dcm": lambda: render_sr(subject),
-        "overlay.dcm, given the overlay": lambda: wrapped.render_secondary_capture(subject, png),
-        "report.dcm, given the PDF": lambda: wrapped.render_encapsulated_pdf(subject, pdf),
-        "fhir.json, given the PDF": lambda: render_bundle(subject, pdf),
-        "HL7 message": lambda: render_oru(subject),
-        "judging again": lambda: judge_again(seen.result, seen.header.patient),
-    }
+def panoramic(image):
+    """As DICOM, since the DICOM reports need a study."""
+    dataset = panoramic_dataset(draw_panoramic(mm_per_px=0.08))
+    if image:
+        dataset.set_pixel_data(cv2.imread(image, cv2.IMREAD_GRAYSCALE), "MONOCHROME2", 8)
+    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+    return file.getvalue()
 
 
-def show(title, seen):
-    click.echo(title)
-    for name, render in renderers(seen).items():
-        seconds = statistics.median(timeit.repeat(render, timer=time.process_time, number=1))
-        click.echo(f"  {name:34}{1000 * seconds:7.1f} ms")
+def show(name, measure):
+    click.echo(f"  {name:24}{statistics.median(measure() for _ in range(REPEATS)):6.0f} ms")
 
 
-def in_slices(seen, count):
-    """As if the same field had been stored in so many slices of 640 by 640."""
-    evidence, shape = Evidence.from_bytes(seen.evidence), (count, 640, 640)
-    uids = seen.header.origin.sources[0].instance_uids = [generate_uid() for _ in range(count)]
-    grid = evidence.anatomy.source
-    to_patient_mm = grid.to_patient_mm @ scaling(np.divide(grid.shape, shape))
-    finer = SourceGrid.of(shape, to_patient_mm, slices=[(uid, None) for uid in uids])
-    return replace(
-        seen, evidence=replace(evidence, anatomy=replace(evidence.anatomy, source=finer)).to_bytes()
-    )
+def time_analysis(service, body, names):
+    clinic = service.new_clinic()
+    client, id = clinic.client(), clinic.analyse(body)["id"]
+    storage = service.store.storage
+
+    def first_request_ms(name):
+        folder = f"reports/{id}"
+        storage.remove(folder, [file for file in storage.sizes(folder) if "/evidence-" not in file])
+        return times_ms(lambda: client.get(f"/v1/analyses/{id}/{name}").raise_for_status(), 1)[0]
+
+    def post(route, fields):
+        nonlocal id
+        answer = client.post(f"/v1/analyses/{id}/{route}", json=fields).raise_for_status().json()
+        assert answer.get("status", "succeeded") == "succeeded", answer
+        id = answer.get("id", id)
+
+    for name in (*OF_BOTH, *names):
+        show(name, partial(first_request_ms, name))
+    ages = iter(range(60, 60 + REPEATS))
+    for name, action in {
+        "a review": lambda: post("reviews", {"decision": "confirmed"}),
+        "a corrected age": lambda: post("reanalyses?wait=30", {"age": next(ages)}),
+    }.items():
+        show(name, lambda action=action: times_ms(action, 1)[0])
 
 
-@click.command()
-def main():
-    cv2.setNumThreads(0)  # as in a worker
-    with tempfile.TemporaryDirectory() as folder:
-        film, scan = Path(folder, "film.dcm"), Path(folder, "scan")
-        panoramic_dataset(draw_panoramic()).save_as(film, enforce_file_format=True)
-        write_series(draw_jaw(voxel_mm=0.25, lesions=[Lesion("sclerotic", -25, 10)]).volume, scan)
-        show("Panoramic", examine([film], Options()))
-        seen = examine([scan], Options())
-    # Only the labels and the references grow with the slices: the pictures are of a fixed size.
-    for slices in (100, 1000, MAX_SLICES):
-        show(f"Scan of {slices} slices", in_slices(seen, slices))
+@click.command(help=__doc__)
+@click.option("--image", type=click.Path(exists=True, dir_okay=False), help="By default, a phantom.")
+@click.argument("sizes", nargs=-1, type=int)
+def main(image, sizes):
+    with tempfile.TemporaryDirectory() as folder, running_service(Path(folder, "service")) as service:
+        click.echo("Panoramic")
+        time_analysis(service, panoramic(image), OF_PANORAMIC)
+        for slices in sizes or (100, 1000):
+            click.echo(f"Scan of {slices} slices")
+            time_analysis(service, write_scan(Path(folder, f"{slices}.zip"), slices).read_bytes(), OF_SCAN)
 
 
 if __name__ == "__main__":

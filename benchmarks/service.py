@@ -76,7 +76,7 @@ def latency(service, image):
     first, *rest = times_ms(analyse, 41)
     median, decode = statistics.median(rest), decode_ms(image)
     print(f"Upload to polled result: median {median:.0f} ms, first job {first:.0f} ms")
-    print(f"  {median / decode:.1f} bare decodes of {decode:.0f} ms (target 3)")
+    print(f"  {median / decode:.1f} bare decodes of {decode:.0f} ms (target 2.5)")
 
 
 def burst(service, image, jobs=200):
@@ -93,7 +93,7 @@ def burst(service, image, jobs=200):
     each_ms = 1000 * (time.perf_counter() - started) / jobs
     spent = ", ".join(f"{name} {(ms - before[name]) / jobs:.1f}" for name, ms in cpu_ms(service).items())
     print(f"Burst of {jobs}: {1000 / each_ms:.1f} a second, one in {each_ms / decode_ms(image):.2f} decodes")
-    print(f"  (target 1.5); CPU ms for each: {spent}")
+    print(f"  (target 1.3); CPU ms for each: {spent}")
 
 
 def backlog(service, image):

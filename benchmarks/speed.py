@@ -1,4 +1,4 @@
-"""Every timing in docs/speed.md, in about five minutes. Run it on an otherwise idle machine."""
+"""Every timing in benchmarks/README.md, in about half an hour. Run it on an otherwise idle machine."""
 
 import subprocess
 import sys
@@ -10,18 +10,22 @@ import click
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(data):
-    png = data / "panoramic/abdi/33.png"
+    png = data / "panoramic/abdi/45.png"
     for module, *arguments in (
         ("analysis", data),
         ("reading",),
         ("service", "--image", png, "latency", "backlog", "stream", "parts"),
+        ("service", "--image", png, "memory", "listing"),
         ("ingest",),
-        ("screening",),
-        ("reports",),
+        ("corrections",),
+        ("screening", "--image", png),
+        ("reports", "--image", png),
         ("cohorts",),
         ("calibration", "speed"),
         ("outcomes",),
         ("audit",),
+        ("backup",),
+        ("upgrade",),
         ("page", png),
     ):
         print(f"\n## {module}\n", flush=True)
