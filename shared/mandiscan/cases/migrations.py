@@ -54,9 +54,8 @@ def chains_to_cases(store: Store) -> Iterator[None]:
                     linked[old.id].add(other)
                     linked[other].add(old.id)
         yield
-    for chains in migrations.batches(_chains(ids, linked)):
-        transact(store, partial(_convert, chains))
-        yield
+    batches = migrations.batches(_chains(ids, linked))
+    yield from migrations.overlapped(store, (partial(_convert, chains) for chains in batches))
 
 
 def _chains(ids: set[str], linked: dict[str, set[str]]) -> Iterator[set[str]]:
