@@ -22,7 +22,7 @@ from mandiscan.phantoms.cbct_series import write_series
 from mandiscan.reading.images import Volume
 from tests.support.service import running_service
 
-PANORAMICS = ("low-resolution/124.jpg", "dc1000/702.jpg", "abdi/65.png", "abdi/33.png")
+PANORAMICS = ("low-resolution/124.jpg", "dc1000/702.jpg", "abdi/93.png", "abdi/45.png")
 SCAN_SHAPE = (290, 512, 512)  # 152 MB
 
 

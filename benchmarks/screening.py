@@ -32,10 +32,12 @@ def fill(orthanc, studies, image):
     """16-bit panoramics of about 7 MB, four on each day. Returns the path of each one's series."""
     dataset = panoramic_dataset(draw_panoramic(4.6, mm_per_px=0.086))
     pixels = cv2.imread(image, cv2.IMREAD_GRAYSCALE) if image else dataset.pixel_array
-    dataset.set_pixel_data(pixels.astype(np.uint16) * 16, "MONOCHROME2", 12)
+    pixels = pixels.astype(np.uint16) * 16
     dataset.update({"Modality": "PX", "WindowCenter": 2048, "WindowWidth": 4096})
     paths = []
     for number in range(studies):
+        pixels[0, :2] = divmod(number, 4096)  # one image under many patients would be marked as a conflict
+        dataset.set_pixel_data(pixels, "MONOCHROME2", 12)
         study, series = generate_uid(), generate_uid()
         dataset.update({"StudyInstanceUID": study, "SeriesInstanceUID": series, "PatientID": f"P{number}"})
         dataset.SOPInstanceUID, dataset.StudyDate = generate_uid(), date(2020, 1, 1) + timedelta(number // 4)

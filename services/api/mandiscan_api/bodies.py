@@ -25,8 +25,11 @@ UPLOADS_AT_ONCE = 64
 
 @asynccontextmanager
 async def receiving(store: Store, clinic: str, *, digest: bool = False) -> AsyncIterator[Upload]:
-    await run_in_threadpool(admit, store, clinic)
-    upload = await run_in_threadpool(Upload, store, digest=digest)
+    def begin() -> Upload:
+        admit(store, clinic)
+        return Upload(store, digest=digest)
+
+    upload = await run_in_threadpool(begin)
     try:
         yield upload
     finally:

@@ -95,7 +95,7 @@ async def read_form(request: Request, upload: Upload) -> Form:
         await stream_body(request, parts.write)
         parts.finish()
     else:
-        await run_in_threadpool(form.begin, {})
+        form.begin({})
         await stream_body(request, form.write)
         await run_in_threadpool(form.end)
     if not form.files:

@@ -121,7 +121,9 @@ def _compressed(stream: IO[bytes], instance: Instance, layout: Layout) -> Iterat
 def _without_unused_bits(values: NDArray[Any], layout: Layout) -> NDArray[Any]:
     """The bits above Bits Stored may hold an overlay, or lack the sign."""
     unused = 8 * layout.dtype.itemsize - layout.bits_stored
-    if unused and layout.lossy and layout.dtype.kind == "u":
+    if not unused or (layout.dtype.kind == "u" and values.max() <= layout.range[1]):  # no copy is needed
+        return values
+    if layout.lossy and layout.dtype.kind == "u":
         # Lossy compression overshoots at white, which would wrap round to black. Unpacking it keeps that.
         return np.asarray(np.minimum(values, layout.range[1]))
-    return (values << unused) >> unused if unused else values
+    return np.asarray((values << unused) >> unused)
