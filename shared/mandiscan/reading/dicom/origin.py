@@ -60,7 +60,7 @@ def header_with_origin(first: Instance, analysed: Iterable[Instance]) -> Header:
 def _verbatim(instance: Instance) -> dict[str, str]:
     """The header is read again, since pydicom drops a value's bytes once it has made text of them."""
     (unread,) = read_instances([instance.file])
-    elements = {keyword: unread.dataset.get_item(keyword) for keyword in _VERBATIM}
+    elements = {keyword: unread.dataset.get_item(keyword, keep_deferred=True) for keyword in _VERBATIM}
     return {
         keyword: element.value[:_MAX_VERBATIM_BYTES].decode("latin-1")
         for keyword, element in elements.items()
