@@ -71,7 +71,9 @@ def test_one_result_stands_at_a_time_and_deleting_it_brings_back_the_one_before(
     assert "Wrong" not in history.text
     assert history.json()["revisions"][0]["supersedes"] == first["id"]
     clinic.client().delete(f"/v1/analyses/{third['id']}")
-    assert clinic.ended(first["id"]) == first
+    revived = clinic.ended(first["id"])
+    assert revived["result"]["warnings"].pop(0)["code"] == "correction_deleted"
+    assert revived == first
 
 
 def test_a_correction_from_a_second_tab_is_refused_and_the_referral_stands(clinic):

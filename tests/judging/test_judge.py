@@ -11,7 +11,7 @@ from mandiscan.classifiers.catalogue import built_in_model
 from mandiscan.judging.judge import judge_again
 from mandiscan.judging.upgrade import upgrade_result
 from mandiscan.schemas.header import Patient
-from tests.support.outside import REPOSITORY
+from tests.support.stored import SAMPLE
 from tests.support.subjects import PATIENT, panoramic_result, scan_result
 
 patients = st.builds(
@@ -86,8 +86,8 @@ def holds(new, old):
 
 
 def test_a_released_result_gains_the_new_parts_and_keeps_every_value():
-    with tarfile.open(REPOSITORY / "tests/service/stored/v1.tar.xz") as archive:
-        answers = json.load(archive.extractfile("expected.json"))["answers"].values()
+    with tarfile.open(SAMPLE) as archive:
+        answers = json.load(archive.extractfile("expected.json"))["analyses"].values()
     analyses = [each for each in answers if each.get("result")]
     assert {each["result"]["kind"] for each in analyses} == {"panoramic", "cbct"}
     for analysis in analyses:

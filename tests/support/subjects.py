@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mandiscan.judging.judge import judge
+from mandiscan.panoramic.cutoffs import NORMALS
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import Header, Patient, Study
 from mandiscan.schemas.results.cbct import CbctFindings
@@ -24,11 +25,11 @@ def panoramic_result(warnings=(), patient=PATIENT, mm=2.41):
         "mcw_mm": mm,
         "mcw_px": 24.1,
         "site": (800, 1000),
-        "lower_margin": [(790, 1000), (800, 1000)],
-        "upper_margin": [(790, 970), (800, 976)],
-        "widths_mm": [3.0, 2.4],
-        "kept": [False, True],
-        "hac": {"k": 2, "kept": 1, "total": 2},
+        "lower_margin": [(736 + n, 1000) for n in range(NORMALS)],
+        "upper_margin": [(736 + n, 976 if n else 970) for n in range(NORMALS)],
+        "widths_mm": [{0: 3.0, 64: 2.4}.get(n, 2.5) for n in range(NORMALS)],
+        "kept": [n > 0 for n in range(NORMALS)],
+        "hac": {"k": 2, "kept": NORMALS - 1, "total": NORMALS},
     }
     findings = PanoramicFindings(
         size_px=(2320, 1120),
