@@ -43,11 +43,29 @@ def generate_requests(clinic, folder, *selection, config=""):
 
 def test_every_route_but_destinations_and_sources(clinic, tmp_path):
     # With ids of its own making, nearly every request would end at the 404.
-    analysis = clinic.analyse(panoramic_dicom())
+    # An edit replaces its analysis and a deletion erases it, so each kind of request has its own.
+    read, reanalysed, deleted = (clinic.analyse(panoramic_dicom()) for _ in range(3))
+    other_key = clinic.client("read").get("/v1/me").json()
     config = f"""
         [[operations]]
-        include-name-regex = '^(GET|POST) /v1/analyses/'
-        parameters = {{ "path.id" = "{analysis["id"]}" }}
+        include-name-regex = '^(GET|POST) /v1/analyses/(?!.*/reanalyses$)'
+        parameters = {{ "path.id" = "{read["id"]}" }}
+
+        [[operations]]
+        include-name-regex = '^POST /v1/analyses/.*/reanalyses$'
+        parameters = {{ "path.id" = "{reanalysed["id"]}" }}
+
+        [[operations]]
+        include-name-regex = '^DELETE /v1/analyses/'
+        parameters = {{ "path.id" = "{deleted["id"]}" }}
+
+        [[operations]]
+        include-name-regex = '^DELETE /v1/cases/'
+        parameters = {{ "path.case_id" = "{deleted["case_id"]}" }}
+
+        [[operations]]
+        include-name-regex = '^DELETE /v1/keys/'
+        parameters = {{ "path.key_id" = "{other_key["id"]}" }}
 
         # Options are read as people type them: blank, "female", "0,1".
         [[operations]]
@@ -65,7 +83,7 @@ def test_every_route_but_destinations_and_sources(clinic, tmp_path):
         for item in clinic.client().get("/v1/analyses?current=all&limit=200").json()["items"]
         if item["rerun_of"]
     ]
-    assert reruns, "no generated request reached the analysis"
+    assert reanalysed["id"] in [item["rerun_of"] for item in reruns], "no generated request reached it"
     assert "internal_error" not in [(clinic.ended(item["id"])["error"] or {}).get("code") for item in reruns]
 
 

@@ -1,6 +1,7 @@
 """Whose turn it is, on a real Redis with no worker."""
 
 import pytest
+from isal import isal_zlib
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store, Unavailable
@@ -55,7 +56,7 @@ def test_a_job_with_no_record_or_a_damaged_one_holds_up_no_other(store):
     gone, damaged, sound = (submit(store, "north") for _ in range(3))
     store.redis.delete(keyspace.analysis(gone))
     store.redis.set(keyspace.analysis(damaged), "damaged")
-    with pytest.raises(Exception, match="decompress"):
+    with pytest.raises(isal_zlib.error):
         attempts.claim_next(store, "panoramic")
     assert attempts.claim_next(store, "panoramic").id == sound
 

@@ -48,10 +48,13 @@ def test_a_panoramic_does_not_wait_behind_scans_which_show_progress(clinic, tmp_
 
 
 def test_deleting_in_mid_analysis_stops_the_job_and_leaves_nothing(service, clinic, tmp_path):
-    before = set(service.stored_files())
+    def folders():  # not files: a worker may still be drawing an earlier scan's pictures
+        return {path.parent for path in service.stored_files()}
+
+    before = folders()
     address = clinic.submit(*scan_files(), reference=f"until {tmp_path}/never").headers["location"]
     wait_for(lambda: clinic.client().get(address).json()["status"] == "running")
     assert clinic.client().delete(address).status_code == 204
     wait_for(lambda: address[-32:] in [event["analysis"] for event in service.events("attempt abandoned")])
-    assert set(service.stored_files()) == before
+    assert folders() == before
     assert clinic.client().get(address).status_code == 404
