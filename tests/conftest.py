@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-# Two test processes on two cores: library thread pools would only fight.
+# The test processes already fill the cores: library thread pools would only fight.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
@@ -11,3 +11,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.support.outside", "tests.support.health_record", "tests.support.service"]
+
+# These mostly wait for processes of their own, so they start first and the others fill the cores meanwhile.
+WAITING = ("tests/service/", "tests/pacs/")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(WAITING))
