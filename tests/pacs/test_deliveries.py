@@ -1,9 +1,11 @@
+import pytest
+
 from mandiscan.backend import keyspace
 from mandiscan.backend.transactions import transact
 from mandiscan.cases import histories, records, retention
 from mandiscan.clinics.principals import Principal
 from mandiscan.pacs import deliveries, settlements
-from mandiscan.pacs.destinations import DESTINATIONS, CStore, Hl7
+from mandiscan.pacs.destinations import DESTINATIONS, CStore, Hl7, Webhook
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.withdrawal import PatientSettlement
 from tests.support.intake import changed, film, rejection_note
@@ -59,3 +61,15 @@ def test_a_result_that_was_replaced_before_it_ended_is_delivered_once_it_stands(
     retention.delete(pacs.store, second.id, "admin", on_change)
 
     assert pending(pacs, first) == ["archive"]
+
+
+@pytest.mark.parametrize(("held", "due"), [(True, []), (False, ["hook"])])
+def test_asking_for_delivery_sends_no_result_that_is_held(pacs, held, due):
+    (record,) = pacs.analyse(film())
+    hook = Webhook(type="webhook", url="http://127.0.0.1:8080/", secret="s" * 16)
+    DESTINATIONS.set(pacs.store, pacs.clinic, {"hook": hook})
+    case = records.read_case(pacs.store, record.case_id)
+
+    transact(pacs.store, lambda tx: deliveries.start(tx, case, record.model_copy(update={"held": held})))
+
+    assert [one.destination for one in case.deliveries] == due

@@ -156,7 +156,7 @@ def _reopen_if_behind(tx: Transaction, history: History, delivery: CaseDelivery)
 
 def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
     """Schedule an ended revision for each destination that is due its reports and has not got them."""
-    if record.superseded_by:
+    if record.superseded_by or record.held:
         return
     for name, destination in DESTINATIONS.get(tx.store, case.clinic).items():
         delivery = find(case, record.id, name)
