@@ -156,5 +156,6 @@ def test_a_case_is_corrected_read_and_erased(client):
     assert (caught.value.status, caught.value.code) == (409, "not_current")
     case = client.get_case(first.case_id)
     assert (case.current_id, [one.patient.id for one in case.revisions]) == (second.id, ["RIGHT", "WRONG"])
+    assert client.settle_patient(case.id, "other").revisions[0].withdrawal.reason == "wrong_patient"
     client.delete_case(case.id)
     assert list(client.list(current="all")) == []

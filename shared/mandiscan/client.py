@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
@@ -159,6 +159,11 @@ class Client:
     def get_case(self, case_id: str) -> Case:
         """A case with all its revisions, newest first."""
         return Case.model_validate_json(self.request("GET", _path(case_id, under="cases")).content)
+
+    def settle_patient(self, case_id: str, patient: Literal["this", "other", "both"]) -> Case:
+        """Say whose image a case with `conflicts` holds. The wrong patient's results are withdrawn."""
+        path = _path(case_id, "settlements", under="cases")
+        return Case.model_validate_json(self.request("POST", path, json={"patient": patient}).content)
 
     def delete(self, id: str) -> None:
         """Erase one revision. If it was current, the one before stands again."""
