@@ -61,7 +61,7 @@ async def stream_body(request: Request, write: Callable[[bytes], object]) -> Non
         request.state.key_id, asyncio.Semaphore(UPLOADS_AT_ONCE)
     )
     async with turns:
-        await _pass_on(request, write_all, limit, too_large)
+        await _pass_on(_batches(request, limit, too_large), write_all)
     if inflater:
         inflater.finish()
 
@@ -70,13 +70,11 @@ def stalled() -> Problem:
     return Problem(408, ErrorCode.UPLOAD_STALLED, "The upload stalled. Send it again.")
 
 
-async def _pass_on(
-    request: Request, write_all: Callable[[list[bytes]], None], limit: int, too_large: Problem
-) -> None:
+async def _batches(request: Request, limit: int, too_large: Problem) -> AsyncIterator[list[bytes]]:
     clock = asyncio.get_running_loop().time
     chunks = request.stream()
     batch: list[bytes] = []
-    received, written, written_at = 0, 0, clock()
+    received, passed, passed_at = 0, 0, clock()
     while True:
         try:
             async with asyncio.timeout(request.app.state.store.settings.upload_idle_s):
@@ -84,15 +82,30 @@ async def _pass_on(
         except TimeoutError:
             raise stalled() from None
         if chunk is None:
-            return await run_in_threadpool(write_all, batch)
+            yield batch
+            return
         received += len(chunk)
         if received > limit:
             raise too_large
         if chunk:
             batch.append(chunk)
-        if received - written >= BATCH_BYTES or clock() - written_at > BATCH_S:
+        if received - passed >= BATCH_BYTES or clock() - passed_at > BATCH_S:
+            yield batch
+            batch, passed, passed_at = [], received, clock()
+
+
+async def _pass_on(batches: AsyncIterator[list[bytes]], write_all: Callable[[list[bytes]], None]) -> None:
+    """The next batch arrives while one is written. A write that fails ends the wait for it."""
+    batch = await anext(batches, None)
+    while batch is not None:
+        following = asyncio.ensure_future(anext(batches, None))
+        try:
             await run_in_threadpool(write_all, batch)
-            batch, written, written_at = [], received, clock()
+        except BaseException:
+            following.cancel()
+            await asyncio.gather(following, return_exceptions=True)
+            raise
+        batch = await following
 
 
 def _is_compressed(request: Request) -> bool:

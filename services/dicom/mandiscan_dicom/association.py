@@ -61,8 +61,7 @@ class Receiver:
             for start in range(0, len(data), 4 * MB):  # so that a whole scan is never copied
                 arrival.write(data[start : start + 4 * MB])
             arrival.end()
-            upload.sync()
-            self._transfer.receive([arrival], are_last=False)
+            self._transfer.receive([arrival], are_last=False, sync=upload.sync)
         except (Unavailable, RedisError) as error:
             log.warning("C-STORE refused", extra=fields(reason=getattr(error, "code", "redis_unavailable")))
             self._close_upload()

@@ -1,7 +1,7 @@
 """One association or request. While it goes on its scans stay open, and if it breaks they are incomplete."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from uuid import uuid4
@@ -39,8 +39,10 @@ class Transfer:
             self._held |= transact(self._store, lambda tx: self._hold(tx, renewed))
             self._announced_at = time.monotonic() if is_due else self._announced_at
 
-    def receive(self, arrivals: Sequence[Arrival], *, are_last: bool) -> None:
-        """Take instances whose files are durable."""
+    def receive(
+        self, arrivals: Sequence[Arrival], *, are_last: bool, sync: Callable[[], None] = lambda: None
+    ) -> None:
+        """Take instances whose files are durable, or are so once `sync` has returned."""
 
         def body(tx: Transaction) -> dict[str, _Held]:
             series.take(tx, self._sender, arrivals, began=self._began)
@@ -50,6 +52,7 @@ class Transfer:
             held = {visit: one for visit, one in held.items() if one.heard_at >= since}
             for visit in self._held.keys() - held.keys():
                 open_series.hold(tx, visit, self._id, None)
+            sync()  # only now, so that the disk has worked while this was prepared
             return held
 
         self._held = transact(self._store, body)
