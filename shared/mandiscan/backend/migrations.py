@@ -1,9 +1,7 @@
 """Steps that bring stored data up to date. Every process runs them as it starts; one does the work."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +11,6 @@ from redis import RedisError
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -72,18 +69,6 @@ def _apply_in_turn(store: Store, steps: Mapping[str, Step]) -> None:
                 lock.reacquire()
             lock.reacquire()
             store.redis.hset(keyspace.VERSIONS, name, steps[name].version)
-
-
-def overlapped(store: Store, bodies: Iterable[Callable[[Transaction], None]]) -> Iterator[None]:
-    """Transactions that may come in any order. One is prepared while Redis applies the other."""
-    with ThreadPoolExecutor(2) as threads:
-        running: deque[Future[None]] = deque()
-        for body in bodies:
-            running.append(threads.submit(transact, store, body))
-            if len(running) > 1:
-                yield running.popleft().result()
-        for last in running:
-            yield last.result()
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.store import Store
-from mandiscan.backend.transactions import Transaction
+from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import records, search, summaries
 from mandiscan.cases.records import CaseRecord
 
@@ -21,8 +21,9 @@ def rebuild(store: Store) -> Iterator[None]:
         for keys in migrations.keys_like(store, pattern):
             store.redis.unlink(*keys)
         yield
-    batches = migrations.keys_like(store, keyspace.case("*"))
-    yield from migrations.overlapped(store, (partial(_index, keys) for keys in batches))
+    for keys in migrations.keys_like(store, keyspace.case("*")):
+        transact(store, partial(_index, keys))
+        yield
 
 
 def _index(case_keys: list[str], tx: Transaction) -> None:

@@ -54,8 +54,9 @@ def chains_to_cases(store: Store) -> Iterator[None]:
                     linked[old.id].add(other)
                     linked[other].add(old.id)
         yield
-    batches = migrations.batches(_chains(ids, linked))
-    yield from migrations.overlapped(store, (partial(_convert, chains) for chains in batches))
+    for chains in migrations.batches(_chains(ids, linked)):
+        transact(store, partial(_convert, chains))
+        yield
 
 
 def _chains(ids: set[str], linked: dict[str, set[str]]) -> Iterator[set[str]]:
