@@ -46,6 +46,7 @@ from training.cbct.contours import load_contoured
 from training.cbct.svm import build_model, training_lines
 
 TILTS = ((20, 0, 0), (-20, 0, 0), (0, 20, 0), (0, -20, 0), (0, 0, 20), (10, -10, -15))
+RANDOM_TILTS = 4  # more, about any axis, which no constant was set on
 COLOURS = np.array([(0, 0, 0), (255, 150, 0), *[(0, 220, 255)] * 254], np.uint8)
 
 
@@ -156,7 +157,7 @@ def harmless_changes(scans, model_for):
         found = result_of(volume, model)
         return scan_verdict(found).label, sorted((region.type, region.side) for region in found.regions)
 
-    same = defaultdict(list)
+    same, turns = defaultdict(list), np.random.default_rng(2029)
     for scan in scans:
         model, sick, rng = model_for(scan.name), scan.volume, np.random.default_rng(1)
         for kind, size_mm, side in (("dense", 9, -1), ("hole", 12, 1)):
@@ -168,6 +169,9 @@ def harmless_changes(scans, model_for):
                 same["tilt"].append(findings(tilted(scan, volume, degrees)[0], model) == clean)
                 if not same["tilt"][-1]:
                     print(f"  {scan.name} differs at {degrees}")
+            for axis in turns.normal(size=(RANDOM_TILTS, 3)):
+                degrees = tuple(axis / np.linalg.norm(axis) * turns.uniform(10, 20))
+                same["random tilt"].append(findings(tilted(scan, volume, degrees)[0], model) == clean)
             voxels = volume.voxels.astype(np.int32)
             same["grey scale"].append(findings(replace(volume, voxels=voxels * 3 - 1500), model) == clean)
         mirror = scaling((1, 1, -1), (0, 0, voxels.shape[2] - 1))

@@ -36,7 +36,7 @@ FEATURES = (
     "lytic_certainty",
     "socket_density",
 )
-C, GAMMA, THRESHOLD = 10.0, 0.03, 0.6  # chosen with each scan left out in turn
+C, GAMMA, THRESHOLD = 10.0, 0.03, 0.5  # chosen with each scan left out in turn
 COPIES, TILTS = 10, 2  # of each scan
 LINES = 6  # drawn from each candidate, so that a small lesion weighs as much as a large one
 PLAIN_LINES = 8  # drawn from the rest of each copy

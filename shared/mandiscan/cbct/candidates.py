@@ -20,7 +20,10 @@ CORE_SHARE = 0.3  # of a candidate's cells, on which the network's certainty is 
 SURE = 0.985  # no normal anatomy reached this certainty
 # Three of those scans have a knot of dense bone behind the chin, round the lingual canals. It is normal.
 KNOT_MM = {"from_midline": 6, "above_border": 18, "diameter": 7.5}
-UNSURE = 0.9  # under this certainty, a knot in the chin's own prominence is normal too
+# Under this certainty, a knot in the chin's own prominence is normal too, and so is a small pocket of fat.
+UNSURE = 0.95
+MARROW_SPACE_MM = 7.5
+CREST_REACH_MM = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,18 @@ def find_candidates(body: Body) -> list[Candidate]:
             Candidate(kind, cells, float(np.quantile(likelihood[cells], 1 - CORE_SHARE)))
             for cells in (pieces == number for number in large)
         ]
-    return [each for each in found if (each.lines & body.examined).any() and not _is_knot(body, each)]
+    seen = (each for each in found if (each.lines & body.examined).any())
+    return [each for each in seen if not (_is_knot(body, each) or _is_marrow_space(body, each))]
+
+
+def reaches_crest(body: Body, candidate: Candidate) -> bool:
+    heights, places = np.nonzero(candidate.lines)
+    return bool((heights >= body.crest_mm[places] - CREST_REACH_MM).any())
+
+
+def _is_marrow_space(body: Body, candidate: Candidate) -> bool:
+    is_faint = candidate.certainty < UNSURE and candidate.diameter_mm < MARROW_SPACE_MM
+    return candidate.type == "lytic" and is_faint and not reaches_crest(body, candidate)
 
 
 def _is_knot(body: Body, candidate: Candidate) -> bool:

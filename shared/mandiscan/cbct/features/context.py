@@ -8,14 +8,13 @@ from scipy import ndimage
 from scipy.special import logit
 
 from mandiscan.cbct.block import Array
-from mandiscan.cbct.candidates import SURE, Candidate, likelihoods
+from mandiscan.cbct.candidates import SURE, Candidate, likelihoods, reaches_crest
 from mandiscan.cbct.mandible.body import Body
 from mandiscan.cbct.mandible.flatten import ARCH_MM
 
 FARTHEST_MM, HIGHEST_MM, LARGEST_MM = 45, 20, 12
 SUREST = 0.99
-DARKEST_SHARE = 0.25  # of a lytic candidate's cells: a healing socket has trabeculae even there
-SOCKET_DENSITY, SOCKET_MM = (0, 0.2), 10
+SOCKET_DENSITY, SOCKET_MM = (0.03, 0.1), 10  # less density is a scanner's noise
 MOLARS_MM = 32  # along the arch: the sockets in front of this are too narrow to be candidates
 NEIGHBOURS_MM = 2
 
@@ -35,19 +34,24 @@ def context_features(body: Body, candidates: list[Candidate]) -> dict[str, Array
             certainty = np.maximum(certainty, each.lines * log_odds)
         features[f"{kind}_mm"] = np.minimum(likelihood.sum(axis=-1), LARGEST_MM / 2)
         features[f"{kind}_size_mm"], features[f"{kind}_certainty"] = size_mm, certainty
-    features["socket_density"] = np.zeros(shape)
+    features["socket_density"] = np.full(shape, SOCKET_DENSITY[0])
     for each in (each for each in candidates if _could_be_socket(body, each)):
-        darkest = np.quantile(body.density[each.cells], DARKEST_SHARE)
-        features["socket_density"][each.lines] = np.clip(darkest, *SOCKET_DENSITY)
+        features["socket_density"][each.lines] = np.clip(_trabeculae(body, each), *SOCKET_DENSITY)
     return features
+
+
+def _trabeculae(body: Body, candidate: Candidate) -> float:
+    """New bone is both denser than soft tissue and uneven. Drift gives only the first, noise the second."""
+    decile, quartile, median = np.quantile(body.density[candidate.cells], (0.1, 0.25, 0.5))
+    return float(min(quartile, median - decile))
 
 
 def _could_be_socket(body: Body, candidate: Candidate) -> bool:
     """Any other defect counts whatever fills it: a CBCT's grey values drift."""
     if candidate.type != "lytic" or candidate.diameter_mm >= SOCKET_MM or candidate.certainty >= SURE:
         return False
-    heights, places = np.nonzero(candidate.lines)
-    return bool(abs(ARCH_MM[places].mean()) > MOLARS_MM and (heights >= body.crest_mm[places] - 3).any())
+    places = np.nonzero(candidate.lines)[1]
+    return abs(ARCH_MM[places].mean()) > MOLARS_MM and reaches_crest(body, candidate)
 
 
 def _over_other_side(body: Body) -> Array:
