@@ -3,6 +3,7 @@
 python -m benchmarks.upgrade [--records 10000 --records 100000]
 """
 
+import gc
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import click
 
 from mandiscan.backend import migrations
 from mandiscan.cases import records, summaries
+from mandiscan.runtime.memory import keep_freed_memory
 from mandiscan.upgrade import upgrade_stored_data
 from tests.support.crowd import NAMES
 from tests.support.stored import store_fields, stored_fields, unpacked_sample
@@ -38,6 +40,8 @@ def clocks(store):
 @click.command(help=__doc__)
 @click.option("--records", "counts", multiple=True, default=(10_000, 100_000), help="A multiple of ten.")
 def main(counts):
+    keep_freed_memory()
+    gc.freeze()  # both as in a service
     print("| Records | Cases | Elapsed, s | Our CPU, s | Redis's CPU, s |\n|---|---|---|---|---|")
     for count in counts:
         with tempfile.TemporaryDirectory() as name, unpacked_sample(Path(name)) as (store, expected):

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from pydantic_core import to_json
+
 from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.store import Store
 from mandiscan.backend.transactions import Transaction, transact
@@ -13,7 +15,10 @@ from mandiscan.cases.records import CaseRecord
 # Raise this with any change to `search.terms` or to `summaries.ROW`. The next start then rebuilds both.
 VERSION = 6
 # The client would take longer over each of so many arguments than Redis takes to index it.
-_ADD_ALL = "for entry in string.gmatch(ARGV[1], '%S+') do redis.call('ZADD', KEYS[1], 0, entry) end"
+_ADD_ALL = """
+for _, arguments in ipairs(cjson.decode(ARGV[1])) do redis.call('ZADD', KEYS[1], unpack(arguments)) end
+"""
+_ENTRIES_AT_ONCE = 1000  # Lua unpacks fewer than 8,000 values
 
 
 def rebuild(store: Store) -> Iterator[None]:
@@ -21,7 +26,12 @@ def rebuild(store: Store) -> Iterator[None]:
         for keys in migrations.keys_like(store, pattern):
             store.redis.unlink(*keys)
         yield
+    # Redis adds entries much faster in their own order, since each then lies beside the last.
+    case_keys: set[str] = set()
     for keys in migrations.keys_like(store, keyspace.case("*")):
+        case_keys.update(keys)
+        yield
+    for keys in migrations.batches(sorted(case_keys)):
         transact(store, partial(_index, keys))
         yield
 
@@ -38,4 +48,6 @@ def _index(case_keys: list[str], tx: Transaction) -> None:
         if record.stands:
             summaries.write(tx, case, record, is_first=True)
     for clinic, added in entries.items():
-        tx.write.eval(_ADD_ALL, 1, keyspace.search_index(clinic), " ".join(added))
+        scored = [word for entry in sorted(added) for word in ("0", entry)]
+        calls = to_json(list(migrations.batches(scored, 2 * _ENTRIES_AT_ONCE)))
+        tx.write.eval(_ADD_ALL, 1, keyspace.search_index(clinic), calls)
