@@ -1,7 +1,6 @@
 """The application: its routes, its middleware and its OpenAPI document."""
 
 import asyncio
-import gc
 import socket
 import threading
 from collections.abc import AsyncIterator
@@ -18,6 +17,7 @@ from fastapi_offline import FastAPIOffline
 
 from mandiscan.backend.store import Store
 from mandiscan.clinics.refusals import Refusals
+from mandiscan.runtime.memory import loading
 from mandiscan.runtime.settings import Settings
 from mandiscan.schemas.results.findings import NOTICE
 from mandiscan.upgrade import upgrade_stored_data
@@ -149,9 +149,9 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def run(settings: Settings, listener: socket.socket) -> None:
-    app = create_app(settings)
-    app.state.store.warm_up()
-    gc.freeze()  # or a full collection would walk every imported module in the middle of a request
+    with loading():
+        app = create_app(settings)
+        app.state.store.warm_up()
     head_s = min(HEAD_S, settings.upload_idle_s)
     connection: Any = partial(BoundedConnection, head_s=head_s, most=most_connections())
     config = uvicorn.Config(

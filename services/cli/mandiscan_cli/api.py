@@ -11,6 +11,7 @@ from mandiscan_cli.running import (
     load_settings,
     port_option,
     prepare_process,
+    run_part,
 )
 
 
@@ -22,7 +23,4 @@ def command(**given: Any) -> None:
     """Run the HTTP API alone, on MANDISCAN_REDIS_URL and MANDISCAN_STORAGE_URL."""
     prepare_process()
     settings = load_settings(**given)
-    listener = listen(settings)
-    from mandiscan_api.app import run
-
-    run(settings, listener)
+    run_part("mandiscan_api.app", settings, listen(settings))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mandiscan_cli.running import data_dir_option, load_settings, prepare_process
+from mandiscan_cli.running import data_dir_option, load_settings, prepare_process, run_part
 
 
 @click.command("dicom")
@@ -13,9 +13,7 @@ def command(data_dir: Path | None) -> None:
     """Run the DICOM listener alone. MANDISCAN_DICOM_CALLERS says who may call it."""
     prepare_process()
     settings = load_settings(data_dir=data_dir)
-    from mandiscan_dicom.listener import run
-
     try:
-        run(settings)
+        run_part("mandiscan_dicom.listener", settings)
     except OSError as error:
         raise click.ClickException(f"Cannot start the DICOM listener: {error}") from None

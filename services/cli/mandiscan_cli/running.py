@@ -2,6 +2,7 @@
 
 import os
 import socket
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from pydantic import ValidationError
 
 from mandiscan.runtime.logs import configure_logging
+from mandiscan.runtime.memory import keep_freed_memory, loading
 from mandiscan.runtime.settings import Settings
 
 host_option = click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
@@ -40,7 +42,15 @@ def prepare_process() -> None:
     os.umask(0o077)
     for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(threads, "1")
+    keep_freed_memory()
     configure_logging()
+
+
+def run_part(module: str, *arguments: object) -> None:
+    """Each part imports its own libraries: the API never loads the workers'."""
+    with loading():
+        part = import_module(module)
+    part.run(*arguments)
 
 
 def listen(settings: Settings) -> socket.socket:

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import click
 
+from mandiscan.runtime.memory import loading
 from mandiscan.runtime.settings import Settings
 from mandiscan_cli.running import (
     data_dir_option,
@@ -18,11 +19,14 @@ from mandiscan_cli.running import (
     load_settings,
     port_option,
     prepare_process,
+    run_part,
     workers_option,
 )
 
 # Longer than the workers give their own jobs.
 GRACE_S = 7
+# Every part needs these, so they are imported once, before the forks.
+SHARED_MODULES = ("mandiscan.upgrade", "mandiscan.pacs.hooks", "celery.app.base", "kombu.transport.redis")
 
 
 @click.command("serve")
@@ -43,25 +47,23 @@ def command(**given: Any) -> None:
         listen(settings) as listener,
         nullcontext() if settings.redis_url else private_redis.claimed(settings),
     ):
+        with loading():
+            for module in SHARED_MODULES:
+                import_module(module)
         parts: dict[str, Callable[[], object]] = {
-            "api": partial(_run, "mandiscan_api.app", settings, listener),
-            "worker": partial(_run, "mandiscan_worker.pools", settings, worker_name),
+            "api": partial(run_part, "mandiscan_api.app", settings, listener),
+            "worker": partial(run_part, "mandiscan_worker.pools", settings, worker_name),
         }
         if not settings.redis_url:
             parts["redis"] = partial(private_redis.run, settings)
         if settings.dicom_port:
-            parts["dicom"] = partial(_run, "mandiscan_dicom.listener", settings)
+            parts["dicom"] = partial(run_part, "mandiscan_dicom.listener", settings)
         try:
             supervise(
                 parts, grace_s=GRACE_S, stop_last="redis", came_up=partial(_greet, settings, worker_name)
             )
         except CouldNotStart as error:
             raise click.ClickException(str(error)) from None
-
-
-def _run(module: str, *arguments: object) -> None:
-    """Each part imports its own libraries, after the fork: the API never loads the workers'."""
-    import_module(module).run(*arguments)
 
 
 def _greet(settings: Settings, worker_name: str) -> bool:

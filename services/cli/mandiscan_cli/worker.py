@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mandiscan_cli.running import data_dir_option, load_settings, prepare_process, workers_option
+from mandiscan_cli.running import data_dir_option, load_settings, prepare_process, run_part, workers_option
 
 
 @click.command("worker")
@@ -28,6 +28,4 @@ def command(check: bool, **given: Any) -> None:
         if not (store.answers() and any(name.startswith(f"{host}:") for name in workers_alive(store))):
             raise click.ClickException("No worker on this host is ready.")
         return
-    from mandiscan_worker.pools import run
-
-    run(settings, f"{host}:{os.getpid()}")
+    run_part("mandiscan_worker.pools", settings, f"{host}:{os.getpid()}")

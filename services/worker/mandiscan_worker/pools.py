@@ -1,6 +1,5 @@
 """A Celery pool for each queue, so that no kind of work waits behind another, and the sweeper beside them."""
 
-import gc
 import logging
 import os
 import resource
@@ -19,6 +18,7 @@ from redis import RedisError
 
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.runtime.logs import silence_other_output
+from mandiscan.runtime.memory import loading
 from mandiscan.runtime.parallel import default_workers
 from mandiscan.runtime.settings import MB, Settings
 from mandiscan.runtime.supervision import start, supervise
@@ -51,11 +51,11 @@ def run(settings: Settings, name: str) -> None:
     # Stored data that cannot be used ends the worker. In a child, since no S3 client survives a fork.
     upgrade = start("upgrade", lambda: upgrade_stored_data(Store(settings)))
     # Once, before any other fork: each process starts warm, shares the pages, and is replaced at once.
-    warm_up()
+    with loading():
+        warm_up()
     upgrade.join()
     if upgrade.exitcode == 1:
         raise SystemExit(1)
-    gc.freeze()
     processes = settings.workers or default_workers()
     pools = [
         Pool("panoramic", processes, settings.panoramic_time_limit_s),

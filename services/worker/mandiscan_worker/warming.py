@@ -40,11 +40,17 @@ def _examine_phantom() -> Examination:
     return examine([_phantom_png()], Options(mm_per_px=MM_PER_PX))
 
 
+@cache
+def _phantom_report() -> Subject:
+    found = _examine_phantom()
+    return Subject("0" * 32, datetime.now(UTC), found.header, found.result)
+
+
 @_best_effort()
 def warm_up() -> None:
     """Before any fork, so nothing here may start a thread."""
     cv2.setNumThreads(0)  # the pools use the cores, one job each
-    _examine_phantom()
+    render_sr(_phantom_report())
     import_module("mandiscan.cbct.pipeline")
     built_in_model("cbct", None)
 
@@ -55,7 +61,4 @@ def warm_child(queue: str) -> None:
     if queue == "panoramic":
         _examine_phantom()
     elif queue == "reports":
-        found = _examine_phantom()
-        subject = Subject("0" * 32, datetime.now(UTC), found.header, found.result)
-        render_pdf(subject, None)
-        render_sr(subject)
+        render_pdf(_phantom_report(), None)

@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import TypeVar
 
 from mandiscan.runtime.logs import silence_parsers
+from mandiscan.runtime.memory import keep_freed_memory
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -80,6 +81,7 @@ def _pooled(
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C is the parent's to report
     silence_parsers()
+    keep_freed_memory()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 
