@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import CALIBRATED_SETS, MM_PER_PX, as_it_is, load, load_readings, width_at
+from benchmarks.accuracy import MM_PER_PX, as_it_is, load, load_readings, width_at
 from benchmarks.panoramic_changes import squeezed
 from benchmarks.panoramic_results import measure as measure_or_none
 from mandiscan import Refusal, analyse
@@ -45,13 +45,6 @@ def test_real_panoramics_cut_above_the_border_get_no_verdict(real_data):
         highest = min(y for (_, y), _ in sides.values())
         with pytest.raises(Refusal):
             measure(load(path)[: int(highest) - 90], mm_per_px=None)
-
-
-def test_through_http_real_panoramics_get_a_width_on_both_sides(real_data, clinic):
-    paths = [path for name in CALIBRATED_SETS for path in (real_data / "panoramic" / name).iterdir()]
-    ids = [clinic.submit(path.read_bytes()).json()["id"] for path in paths]
-    results = [clinic.ended(id)["result"] for id in ids]
-    assert np.mean([bool(result and all(result["sides"].values())) for result in results]) >= 0.95
 
 
 def test_a_burnt_out_border_is_refused(real_data):

@@ -1,5 +1,6 @@
 """The system's Chromium, driven by Playwright."""
 
+import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -23,8 +24,10 @@ on_both_screens = pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desk
 
 @contextmanager
 def chromium():
+    # The same engine, without the cost of a hidden window for each tab.
+    executable = shutil.which("chromium-headless-shell") or program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+        browser = playwright.chromium.launch(executable_path=executable, args=OFFLINE)
         try:
             yield browser
         finally:
