@@ -117,6 +117,8 @@ def create_app(settings: Settings) -> FastAPI:
         openapi_tags=[{"name": "Analyses"}, {"name": "Reports"}],  # these first
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
+        # A trace holds the address of a request, and so may hold a patient's ID.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = Store(settings)

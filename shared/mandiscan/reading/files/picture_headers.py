@@ -17,6 +17,7 @@ _WIDTH, _HEIGHT = 256, 257  # tags of TIFF 6.0
 class Description:
     size: tuple[int, int]
     is_bmp: bool = False
+    png_layout: tuple[int, int] | None = None  # its bit depth and colour type
     tiff_tags: Mapping[int, Any] | None = None
 
 
@@ -34,9 +35,10 @@ def is_panoramic_sized(file: File) -> bool:
 
 
 def describe(stream: IO[bytes]) -> Description:
-    start = stream.read(24)
+    start = stream.read(26)
     if start.startswith(b"\x89PNG"):  # Pillow would refuse one with a long comment
-        return Description(struct.unpack(">16xII", start))
+        width, height, bits, colour_type = struct.unpack(">16xIIBB", start)
+        return Description((width, height), png_layout=(bits, colour_type))
     if start.startswith((b"II", b"MM")):
         return _describe_tiff(stream, start)
     from PIL import Image

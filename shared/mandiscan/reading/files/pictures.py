@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import cv2
+import kornia_rs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +20,8 @@ from mandiscan.schemas.errors import Refusal
 # Tags of TIFF 6.0, and their values
 _BITS, _PHOTOMETRIC, _ORIENTATION, _SAMPLES, _PLANAR = 258, 262, 274, 277, 284
 _WHITE_IS_ZERO, _RGB, _SEPARATE_PLANES = 0, 2, 2
+# The usual bit depths and colour types of PNG
+_PNG_MODES = {(8, 0): "mono", (16, 0): "mono", (8, 2): "rgb", (8, 6): "rgba"}
 
 
 def _with_opencv(data: bytes) -> NDArray[Any]:
@@ -45,7 +48,16 @@ def _decode(data: bytes, description: Description) -> NDArray[Any]:
         from PIL import Image
 
         return np.asarray(Image.open(io.BytesIO(data)).convert("L"))
+    if description.png_layout in _PNG_MODES and b"eXIf" not in data:  # which may turn the picture
+        return _decode_png(data, description.size, description.png_layout)
     return _with_opencv(data)
+
+
+def _decode_png(data: bytes, size: tuple[int, int], layout: tuple[int, int]) -> NDArray[Any]:
+    """In half of OpenCV's time."""
+    decode = kornia_rs.io.decode_image_png_u8 if layout[0] == 8 else kornia_rs.io.decode_image_png_u16
+    pixels = np.asarray(decode(data, size[::-1], _PNG_MODES[layout]))
+    return pixels[..., 0] if pixels.shape[-1] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def _decode_tiff(data: bytes, tags: Mapping[int, Any]) -> NDArray[Any]:
