@@ -33,6 +33,15 @@ for _, lane in ipairs(redis.call('SMEMBERS', KEYS[1])) do
 end
 return lanes
 """
+_NEXT_TIMES = """
+local due, soonest = {}, ARGV[2]
+for i, key in ipairs(KEYS) do
+  if redis.call('ZCOUNT', key, '-inf', ARGV[1]) > 0 then due[#due + 1] = i end
+  local first = redis.call('ZRANGEBYSCORE', key, '(' .. ARGV[1], soonest, 'WITHSCORES', 'LIMIT', 0, 1)
+  soonest = first[2] or soonest
+end
+return {due, soonest}
+"""
 _RENEW = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('EXPIRE', KEYS[1], ARGV[2]) end"
 _SETTLE = """
 if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('DEL', KEYS[2]) end
@@ -81,13 +90,9 @@ def next_times(
     store: Store, places: list[tuple[str, str]], now: float
 ) -> tuple[list[tuple[str, str]], float]:
     """Of these kinds and lanes, those with something due; and how long the sweeper may sleep."""
-    ask = store.redis.pipeline(transaction=False)
-    for key in (keyspace.due(kind, lane) for kind, lane in places):
-        ask.zcount(key, "-inf", now)
-        ask.zrangebyscore(key, f"({now}", now + TICK_S, start=0, num=1, withscores=True)
-    replies = ask.execute()
-    sleep_s = min((soon[0][1] - now for soon in replies[1::2] if soon), default=TICK_S)
-    return [place for place, count in zip(places, replies[::2], strict=True) if count], sleep_s
+    keys = [keyspace.due(kind, lane) for kind, lane in places]
+    due, soonest = store.run_script(_NEXT_TIMES, len(keys), *keys, now, now + TICK_S)
+    return [places[number - 1] for number in due], float(soonest) - now
 
 
 def take(store: Store, kind: str, lane: str, now: float, most: int) -> list[Claim]:

@@ -19,7 +19,7 @@ _MIN_PANORAMIC_PX = 700  # on the long side; below it are icons, thumbnails and 
 def as_radiograph_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
     """The same picture as uint8, uint16 or finite float32."""
     if pixels.dtype in (np.uint8, np.uint16):
-        return np.require(pixels, requirements=["C", "W"])
+        return np.ascontiguousarray(pixels)
     return np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
 
 
