@@ -34,16 +34,23 @@ def source(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """One for both ways, so that the libraries are compiled once."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(program("uv"), "venv", "--python", sys.executable, folder, cwd=folder)
+    return folder
+
+
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_analyses_and_serves(way, source, tmp_path):
+def test_an_installed_copy_analyses_and_serves(way, source, venv, tmp_path):
     uv = program("uv")
     requirement = f"git+file://{source}"
     if way == "wheel":
         run(uv, "build", "--out-dir", tmp_path, cwd=source)
         (requirement,) = tmp_path.glob("*.whl")
-    run(uv, "venv", "--python", sys.executable, cwd=tmp_path)
-    run(uv, "pip", "install", "--python", ".venv", requirement, cwd=tmp_path)
-    mandiscan = [program("env"), f"PATH={tmp_path}/.venv/bin", "mandiscan"]
+    run(uv, "pip", "install", "--python", venv, "--reinstall-package", "mandiscan", requirement, cwd=tmp_path)
+    mandiscan = [program("env"), f"PATH={venv}/bin", "mandiscan"]
 
     (tmp_path / "image.dcm").write_bytes(panoramic_dicom())
     result = json.loads(run(*mandiscan, "analyse", "--json", "image.dcm", cwd=tmp_path))
