@@ -22,14 +22,6 @@ def _block(inputs: int, outputs: int, stride=1, size=3, padding=1) -> nn.Sequent
     return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
-def _doubled(features: Tensor) -> Tensor:
-    if not torch.onnx.is_in_onnx_export():
-        return functional.interpolate(features, scale_factor=2.0)
-    for axis in (4, 3, 2):  # the same values: cv2.dnn cannot resize in 3D
-        features = torch.stack([features, features], axis + 1).flatten(axis, axis + 1)
-    return features
-
-
 class UNet(nn.Module):
     """Works on cells of 2 x 2 x 2 output voxels, which costs an eighth of working on the voxels."""
 
@@ -52,7 +44,7 @@ class UNet(nn.Module):
         features = skips.pop()
         features = features + self.bottom(features)
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            features = skips.pop() + _doubled(narrow(features))
+            features = skips.pop() + functional.interpolate(narrow(features), scale_factor=2.0)
             features = features + up(features)
         return self.cells(features)
 

@@ -1,15 +1,12 @@
 """Run the two 3D networks, and prepare a scan for them the same way in training and in use."""
 
-import threading
-from functools import cache
-from importlib.resources import files
 from typing import Literal
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
 from mandiscan.cbct.block import Array
+from mandiscan.runtime.inference import network
 
 LOCATOR_VOXEL_MM = 3.0
 LOCATOR_SHAPE = (32, 48, 48)  # of the scans that it was trained on
@@ -20,24 +17,12 @@ UNSEEN = -1.0  # stands for what is outside the scan
 BRIGHTEST_VOXELS = 7  # of a slice: less than the cortex in a small field, more than a few root fillings
 BACKGROUND_VOXELS = 7  # wider than any bone
 
-# A cv2.dnn.Net keeps its input and output in itself, so two threads cannot share a run.
-_ONE_RUN = threading.Lock()
-
-
-@cache
-def _network(name: str) -> cv2.dnn.Net:
-    weights = files("mandiscan.cbct").joinpath("weights", f"{name}.onnx").read_bytes()
-    return cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8))
-
 
 def run(name: Literal["mandible", "lesions"], voxels: Array) -> Array:
     """From (channels, *shape) to a network's (maps, *shape). The lesion network halves the last axis."""
     slices, rows, columns = shape = voxels.shape[1:]
     padded = np.pad(voxels, [(0, 0), *((0, -size % SIZE_STEP) for size in shape)], "edge")
-    with _ONE_RUN:
-        network = _network(name)
-        network.setInput(padded[None].astype(np.float32))
-        cells = network.forward()[0]
+    cells = network(__package__, name).run(None, {"voxels": padded[None].astype(np.float32)})[0][0]
     # Each output cell holds the values of its 2 x 2 x 2 voxels.
     maps = cells.reshape(-1, 2, 2, 2, *cells.shape[1:]).transpose(0, 4, 1, 5, 2, 6, 3)
     maps = maps.reshape(len(maps), *(2 * size for size in cells.shape[1:]))

@@ -1,28 +1,14 @@
 """Run the small networks, and prepare a picture for them the same way in training and in use."""
 
-from functools import cache
-from importlib.resources import files
 from typing import Any, Literal
 
 import cv2
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from mandiscan.runtime.inference import network
+
 Array = NDArray[Any]
-
-onnxruntime.disable_telemetry_events()  # on Windows; the releases that we allow have none elsewhere
-
-
-@cache
-def _network(name: str, rows: int, columns: int) -> onnxruntime.InferenceSession:
-    """One for each shape of input, since a known shape lets more of its steps be fused."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # a run takes a millisecond, and threads would not survive a fork
-    options.add_free_dimension_override_by_name("rows", rows)
-    options.add_free_dimension_override_by_name("columns", columns)
-    weights = files("mandiscan.panoramic").joinpath("weights", f"{name}.onnx").read_bytes()
-    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
 def run(name: Literal["locator", "margins"], channels: Array) -> tuple[Array, Array]:
@@ -37,8 +23,8 @@ def classify(name: Literal["dentition", "erosion"], channels: Array) -> Array:
 
 
 def _forward(name: str, channels: Array, outputs: list[str]) -> list[Array]:
-    network = _network(name, *channels.shape[1:])
-    return [output[0] for output in network.run(outputs, {network.get_inputs()[0].name: channels[None]})]
+    session = network(__package__, name, rows=channels.shape[1], columns=channels.shape[2])
+    return [output[0] for output in session.run(outputs, {session.get_inputs()[0].name: channels[None]})]
 
 
 def sigmoid(logits: Array) -> Array:
