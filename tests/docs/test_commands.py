@@ -87,12 +87,16 @@ def test_every_command_and_option_that_is_named_exists(page):
         assert set(re.findall(r"(?<![\w-])--[a-z-]+", " ".join(words))) <= known | {"--help"}
 
 
-@every_page
-def test_every_route_that_is_named_exists(page, service):
+@pytest.fixture(scope="module")
+def routes(service):
     paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
-    routes = [
+    return [
         re.sub(r"\{\w+\}", "[^/]+", f"{method.upper()} {path}") for path in paths for method in paths[path]
     ]
+
+
+@every_page
+def test_every_route_that_is_named_exists(page, routes):
     text = page.read_text(encoding="utf-8")
     for request in re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /(?:v1|dicomweb)/[^`?\[ ]+)", text):
         assert any(re.fullmatch(route, request) for route in routes), request

@@ -49,7 +49,8 @@ def site(tmp_path_factory):
     env["PATH"] = f"{Path(sys.executable).parent}:{Path(program('Orthanc')).parent}:{env['PATH']}"
     url = f"http://127.0.0.1:{ports['8000']}"
     mandiscan = httpx.Client(base_url=url, auth=("", KEY), timeout=PATIENCE_S)
-    orthanc = httpx.Client(base_url=f"http://127.0.0.1:{ports['8042']}", timeout=PATIENCE_S)
+    plain = {"Accept-Encoding": "identity"}  # Orthanc is slow to compress
+    orthanc = httpx.Client(base_url=f"http://127.0.0.1:{ports['8042']}", headers=plain, timeout=PATIENCE_S)
 
     @contextmanager
     def forwarding(script):

@@ -33,10 +33,13 @@ def free_port():
 
 def wait_for(condition, within_s=PATIENCE_S):
     deadline = time.monotonic() + within_s
-    while not (outcome := condition()):
+    while True:
+        asked = time.monotonic()
+        if outcome := condition():
+            return outcome
         assert time.monotonic() < deadline, f"still not true after {within_s} s"
-        time.sleep(0.05)
-    return outcome
+        # A costly look must leave the cores to the work that it waits for.
+        time.sleep(min(0.05 + 3 * (time.monotonic() - asked), 0.5))
 
 
 def is_ready(url):
