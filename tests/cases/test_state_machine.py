@@ -157,6 +157,11 @@ class Clinic(RuleBasedStateMachine):
         queued = self.pick(number, [record for record in self.everything() if not record.ended])
         before = records.read(self.store, self.current_of(queued))
 
+        basis = records.read(self.store, queued.rerun_of) if queued.rerun_of else None
+        is_rejected_again = basis and basis.rejected and basis.result and queued.changed and not code
+        if is_rejected_again and basis.patient.id == queued.patient.id:
+            self.decisions[queued.id] = "rejected"
+
         self.pacs.end(queued, code)
         if code in queued.skip_on and not queued.supersedes:
             self.forget(queued.case_id, {queued.id})

@@ -103,6 +103,22 @@ def test_a_rejected_result_is_taken_back_with_all_its_revisions_and_a_confirmed_
     assert (received[-1].VerificationFlag, received[-1].SOPInstanceUID in rejected) == ("VERIFIED", False)
 
 
+def test_a_corrected_name_does_not_send_a_rejected_result_again(clinic):
+    with archive(add_archive(clinic, reports=["sr.dcm"])) as received:
+        first = filed(clinic, panoramic(2.4))
+        review(clinic, first, "rejected")
+        wait_for(lambda: notes(received))
+        renamed = reanalysed(clinic, first, patient_name="Novak^Eva")
+        assert (renamed["review"]["decision"], renamed["stage"]) == ("rejected", "done")
+        assert "do not act on this report" in pdf_text(get(clinic, renamed["id"], "report.pdf"))
+        review(clinic, renamed["id"], "confirmed")
+        wait_for(lambda: len(received) == 3)
+        assert received[-1].VerificationFlag == "VERIFIED"
+
+        review(clinic, renamed["id"], "rejected")
+        assert reanalysed(clinic, renamed["id"], age=30)["review"] is None, "another verdict"
+
+
 def test_a_note_leaves_even_if_its_case_is_erased_first(clinic):
     image, port = panoramic(), add_archive(clinic, reports=["sr.dcm"])
     with archive(port):

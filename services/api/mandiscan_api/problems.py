@@ -77,7 +77,11 @@ def invalid(faults: Sequence[Mapping[str, Any]], code: ErrorCode = ErrorCode.INV
     """Name each field that pydantic refused, and why."""
     named = [
         f"{'.'.join(str(part) for part in fault['loc'])[:100] or 'request'}: "
-        + ("There is no such name" if fault["type"] == "extra_forbidden" else fault["msg"])
+        + (
+            "There is no such name"
+            if fault["type"] == "extra_forbidden"
+            else fault["msg"].removeprefix("Value error, ")
+        )
         for fault in faults[:MAX_FAULTS_NAMED]
     ]
     return Problem(422, code, "; ".join(named).encode(errors="replace").decode() + ".")

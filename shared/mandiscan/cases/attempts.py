@@ -10,7 +10,7 @@ from redis import RedisError
 from mandiscan.backend import keyspace, metrics
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
-from mandiscan.cases import cautions, corrections, histories, revisions
+from mandiscan.cases import cautions, corrections, histories, reviews, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.cases.records import Record
 from mandiscan.jobs import leases, queues
@@ -117,6 +117,7 @@ def end(tx: Transaction, history: History, record: Record, on_change: Hook) -> N
     metrics.count_outcome(tx, record.result.kind if record.result else record.queue, outcome)
     if record.result and not (record.sample or record.source == "rerun"):
         metrics.count_verdict(tx, record.result.kind, record.result.diagnosis.label)
+    reviews.keep_rejection(history, record)
     revisions.conclude(history, record)
     histories.save(tx, history, on_change)
     tx.write.publish(keyspace.EVENTS_CHANNEL, record.id)

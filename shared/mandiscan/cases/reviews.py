@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from mandiscan.backend.transactions import Transaction
-from mandiscan.cases import histories, revisions
+from mandiscan.cases import corrections, histories, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.cases.records import Record
 from mandiscan.clinics import audit
@@ -40,6 +40,22 @@ def review(
     audit.add(tx, record.clinic, by.id, asked.decision, record.id)
     histories.save(tx, history, on_change)
     return record.review
+
+
+def keep_rejection(history: History, record: Record) -> None:
+    """A corrected name or age must not send out again the very result that a clinician has rejected."""
+    basis = history.find(record.rerun_of)
+    if not (basis and basis.review and basis.rejected and basis.result and record.result):
+        return
+    changed = {change.option for change in record.changed}
+    is_same_result = (
+        changed <= corrections.OF_JUDGING
+        and record.result.diagnosis.label == basis.result.diagnosis.label
+        and not record.patient.is_other_than(basis.patient)
+    )
+    if changed and is_same_result:
+        record.edition += 1
+        record.review = basis.review.model_copy(update={"edition": record.edition})
 
 
 def _edits_changed_the_verdict(record: Record) -> bool:

@@ -165,7 +165,7 @@ def start(tx: Transaction, case: CaseRecord, record: Record) -> None:
         if reason or not (has_had_some or destination.takes(record)):
             reason = reason or NOT_TAKEN
             # The entry says why, and lets a review or a correction follow to this destination.
-            if reason != WITHDRAWN and not delivery and _is_due(case, record, name, destination):
+            if not (record.withdrawal or delivery) and _is_due(case, record, name, destination):
                 case.deliveries.append(
                     CaseDelivery(analysis_id=record.id, destination=name, state="cancelled", error=reason)
                 )

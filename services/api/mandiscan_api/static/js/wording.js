@@ -20,10 +20,10 @@ const FAULTS = [
   [/^Input should be less than or equal to/, "It must be at most"],
   [/^Input should be greater than/, "It must be more than"],
   [/^Input should be a (valid|finite) (number|integer).*/, "It must be a number"],
-  [/^(Input should be a valid date|Value error, Invalid isoformat).*/, "It must be a date"],
+  [/^(Input should be a valid date|Invalid isoformat).*/, "It must be a date"],
   [/^String should match pattern.*/, "It holds a character that cannot be stored, such as a backslash"],
   [/^(String|Input) should/, "It must"],
-  [/^Value error, (.)/, (_, first) => first.toUpperCase()],
+  [/^[a-z]/, (first) => first.toUpperCase()],
 ];
 const WHOLE = {
   forbidden: "You may not do this. Ask your administrator.",
