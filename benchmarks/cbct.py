@@ -46,7 +46,7 @@ from training.cbct.contours import load_contoured
 from training.cbct.svm import build_model, training_lines
 
 TILTS = ((20, 0, 0), (-20, 0, 0), (0, 20, 0), (0, -20, 0), (0, 0, 20), (10, -10, -15))
-RANDOM_TILTS = 4  # more, about any axis, which no constant was set on
+TILT_SEEDS = (2029, 2030)  # of random tilts; a constant was set with the first seed's in view
 COLOURS = np.array([(0, 0, 0), (255, 150, 0), *[(0, 220, 255)] * 254], np.uint8)
 
 
@@ -152,12 +152,17 @@ def lesions(scans, model_for, count):
     print("  holes of 15 mm or more, in all nine:", dict(cleared))
 
 
+def random_tilts(rng):
+    """Of 10 to 20 degrees, about any axis."""
+    return [tuple(axis / np.linalg.norm(axis) * rng.uniform(10, 20)) for axis in rng.normal(size=(4, 3))]
+
+
 def harmless_changes(scans, model_for):
     def findings(volume, model):
         found = result_of(volume, model)
         return scan_verdict(found).label, sorted((region.type, region.side) for region in found.regions)
 
-    same, turns = defaultdict(list), np.random.default_rng(2029)
+    same, turns = defaultdict(list), [np.random.default_rng(seed) for seed in TILT_SEEDS]
     for scan in scans:
         model, sick, rng = model_for(scan.name), scan.volume, np.random.default_rng(1)
         for kind, size_mm, side in (("dense", 9, -1), ("hole", 12, 1)):
@@ -165,13 +170,13 @@ def harmless_changes(scans, model_for):
             sick = next((each[0] for each in tries if each and side * each[1].left_mm > 12), sick)
         for volume in (scan.volume, sick):
             clean = findings(volume, model)
-            for degrees in TILTS:
-                same["tilt"].append(findings(tilted(scan, volume, degrees)[0], model) == clean)
-                if not same["tilt"][-1]:
-                    print(f"  {scan.name} differs at {degrees}")
-            for axis in turns.normal(size=(RANDOM_TILTS, 3)):
-                degrees = tuple(axis / np.linalg.norm(axis) * turns.uniform(10, 20))
-                same["random tilt"].append(findings(tilted(scan, volume, degrees)[0], model) == clean)
+            drawn = [each for turn in turns for each in random_tilts(turn)]
+            for change, tilts in {"tilt": TILTS, "random tilt": drawn}.items():
+                for degrees in tilts:
+                    found = findings(tilted(scan, volume, degrees)[0], model)
+                    same[change].append(found == clean)
+                    if found != clean:
+                        print(f"  {scan.name} at {np.round(degrees)}: {found[1]}, not {clean[1]}")
             voxels = volume.voxels.astype(np.int32)
             same["grey scale"].append(findings(replace(volume, voxels=voxels * 3 - 1500), model) == clean)
         mirror = scaling((1, 1, -1), (0, 0, voxels.shape[2] - 1))

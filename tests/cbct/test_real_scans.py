@@ -51,6 +51,17 @@ def test_a_lesion_in_a_real_jaw_is_found_at_its_size(real_data, name, kind, size
     assert region.crest or kind != "crater"
 
 
+def test_small_craters_under_the_molars_are_not_taken_for_healing_sockets(real_data):
+    scan, rng = scan_of(real_data, "few-teeth"), np.random.default_rng(7)
+    craters = [insert(scan, scan.volume, "crater", 8, rng) for _ in range(5)]
+    assert sum(any(map(lesion.is_sized_by, result_of(volume).regions)) for volume, lesion in craters) >= 4
+
+
+def test_a_pocket_of_fatty_marrow_is_no_region_at_a_tilt(real_data):
+    scan = scan_of(real_data, "dentate-coarse")
+    assert result_of(tilted(scan, scan.volume, (0, 20, 0))[0]).regions == []
+
+
 def test_thick_slices_are_inconclusive_but_show_a_large_hole(real_data):
     scan = scan_of(real_data, TOO_COARSE)
     holed, lesion = insert(scan, scan.volume, "hole", 22, np.random.default_rng(0))

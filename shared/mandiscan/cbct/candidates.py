@@ -17,12 +17,13 @@ LesionType = Literal["sclerotic", "lytic"]
 EDGE = 0.4  # the likelihood at a lesion's edge
 SMALLEST_MM3 = 20
 CORE_SHARE = 0.3  # of a candidate's cells, on which the network's certainty is read
-SURE = 0.985  # no normal anatomy reached this certainty
+SURE = 0.985  # normal anatomy hardly ever reached this certainty
 # Three of those scans have a knot of dense bone behind the chin, round the lingual canals. It is normal.
-KNOT_MM = {"from_midline": 6, "above_border": 18, "diameter": 7.5}
+KNOT_MM = {"from_midline": 6, "above_border": 18}
 # Under this certainty, a knot in the chin's own prominence is normal too, and so is a small pocket of fat.
 UNSURE = 0.95
-MARROW_SPACE_MM = 7.5
+FAINT_DENSE = 0.8  # under this certainty, a small dense candidate is mostly the wall or the tip of a root
+SMALL_MM = 7.5
 CREST_REACH_MM = 3
 
 
@@ -55,8 +56,7 @@ def find_candidates(body: Body) -> list[Candidate]:
             Candidate(kind, cells, float(np.quantile(likelihood[cells], 1 - CORE_SHARE)))
             for cells in (pieces == number for number in large)
         ]
-    seen = (each for each in found if (each.lines & body.examined).any())
-    return [each for each in seen if not (_is_knot(body, each) or _is_marrow_space(body, each))]
+    return [each for each in found if (each.lines & body.examined).any() and not _is_normal(body, each)]
 
 
 def reaches_crest(body: Body, candidate: Candidate) -> bool:
@@ -64,18 +64,18 @@ def reaches_crest(body: Body, candidate: Candidate) -> bool:
     return bool((heights >= body.crest_mm[places] - CREST_REACH_MM).any())
 
 
-def _is_marrow_space(body: Body, candidate: Candidate) -> bool:
-    is_faint = candidate.certainty < UNSURE and candidate.diameter_mm < MARROW_SPACE_MM
-    return candidate.type == "lytic" and is_faint and not reaches_crest(body, candidate)
+def _is_normal(body: Body, candidate: Candidate) -> bool:
+    if candidate.diameter_mm >= SMALL_MM:
+        return False
+    if candidate.type == "lytic":
+        return candidate.certainty < UNSURE and not reaches_crest(body, candidate)
+    return candidate.certainty < FAINT_DENSE or (candidate.certainty <= SURE and _is_knot(body, candidate))
 
 
 def _is_knot(body: Body, candidate: Candidate) -> bool:
-    if candidate.type != "sclerotic" or candidate.certainty > SURE:
-        return False
     heights, places, cells = np.nonzero(candidate.cells)
     return bool(
         abs(ARCH_MM[places].mean()) < KNOT_MM["from_midline"]
         and body.above_border_mm[heights, places].mean() < KNOT_MM["above_border"]
-        and candidate.diameter_mm < KNOT_MM["diameter"]
         and (candidate.certainty < UNSURE or cells.mean() < body.middle_cells[heights, places].mean())
     )
