@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 
+import psutil
 import pytest
 from fastapi.testclient import TestClient
 
@@ -16,6 +17,7 @@ from mandiscan.cases.search import Search
 from mandiscan.pacs.hooks import on_change
 from mandiscan_api import access
 from mandiscan_api.app import create_app
+from tests.support.parts import all_gone
 from tests.support.service import wait_for
 from tests.support.stored import store_fields, stored_fields, unpacked_sample
 
@@ -84,6 +86,23 @@ def test_an_upgrade_that_is_killed_anywhere_is_finished_by_the_next_processes(sa
         assert contents(store) == undisturbed
         kills += 1
     assert kills >= 8
+
+
+def test_an_upgrade_on_all_cores_gives_the_same_and_its_processes_end_with_it(sample, monkeypatch):
+    monkeypatch.setattr(migrations, "BATCH", 4)
+    upgrade.upgrade_stored_data(store := as_released(sample))
+    undisturbed = contents(store)
+    monkeypatch.setattr(migrations, "PARALLEL_FROM", 1)
+
+    first = started(as_released(sample))
+    helpers = wait_for(psutil.Process(first.pid).children)
+    wait_for(lambda: store.redis.keys(keyspace.case("*")))
+    first.kill()
+    first.join()
+    wait_for(lambda: all_gone(helpers), 10)
+    store.redis.delete(keyspace.MIGRATION_LOCK)
+    assert exit_code(started(store)) == 0
+    assert contents(store) == undisturbed
 
 
 def test_a_new_search_term_reaches_the_stored_records(store, monkeypatch):

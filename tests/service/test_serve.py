@@ -10,6 +10,7 @@ import pytest
 from mandiscan.backend.storage import open_storage
 from mandiscan.runtime.settings import Settings
 from mandiscan_cli.private_redis import connected
+from tests.support.parts import all_gone
 from tests.support.service import (
     MANDISCAN,
     Service,
@@ -29,16 +30,6 @@ def refusal(*arguments, **settings):
     assert run.returncode == 1
     assert "Traceback" not in run.stderr
     return run.stderr
-
-
-def all_gone(processes):
-    def gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(gone, processes))
 
 
 def test_the_first_key_is_shown_once_and_any_ending_stops_every_part(tmp_path):

@@ -60,3 +60,13 @@ class Part:
 def logged(log, event):
     lines = log.read_text().splitlines(keepends=True)
     return [json.loads(line) for line in lines if f'"event": "{event}"' in line and line.endswith("}\n")]
+
+
+def all_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(gone, processes))

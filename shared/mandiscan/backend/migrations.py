@@ -1,17 +1,25 @@
 """Steps that bring stored data up to date. Every process runs them as it starts; one does the work."""
 
 import logging
+import multiprocessing
+import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from billiard.util import set_pdeathsig
 from redis import RedisError
 
 from mandiscan.backend import keyspace
 from mandiscan.backend.store import Store, Unavailable
+from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.runtime.logs import fields
+from mandiscan.runtime.parallel import default_workers
+from mandiscan.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +29,8 @@ T = TypeVar("T")
 LOCK_S = 5
 # Small enough that a batch takes a fraction of LOCK_S.
 BATCH = 200
+# Fewer batches are done before more processes would have started. More processes would wait for Redis.
+PARALLEL_FROM, MOST_PROCESSES = 20, 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ def apply(store: Store, steps: Mapping[str, Step]) -> None:
     while True:
         store.wait_for_redis()
         # Also on losing the lock, which a process that stalls may.
-        with suppress(RedisError, Unavailable):
+        with suppress(RedisError, Unavailable, BrokenExecutor):
             if _pending(store, steps):
                 _apply_in_turn(store, steps)
             return
@@ -69,6 +79,33 @@ def _apply_in_turn(store: Store, steps: Mapping[str, Step]) -> None:
                 lock.reacquire()
             lock.reacquire()
             store.redis.hset(keyspace.VERSIONS, name, steps[name].version)
+
+
+def transact_each(store: Store, body: Callable[[T, Transaction], None], work: list[T]) -> Iterator[None]:
+    """One transaction for each item of work, in any order. `body` must be importable by name."""
+    if len(work) < PARALLEL_FROM:
+        for item in work:
+            yield transact(store, partial(body, item))
+        return
+    settings = store.settings.model_copy(update={"storage_url": None})  # only Redis is needed
+    processes = min(default_workers(), MOST_PROCESSES)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        for future in [pool.submit(_transact, settings, body, item) for item in work]:
+            while wait([future], LOCK_S / 5).not_done:
+                yield None
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    with suppress(OSError):  # Linux only
+        set_pdeathsig(signal.SIGKILL)
+
+
+def _transact(settings: Settings, body: Callable[[T, Transaction], None], item: T) -> None:
+    transact(Store(settings), partial(body, item))
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 
 from pydantic_core import to_json
 
 from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.store import Store
-from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.backend.transactions import Transaction
 from mandiscan.cases import records, search, summaries
 from mandiscan.cases.records import CaseRecord
 
@@ -31,9 +30,7 @@ def rebuild(store: Store) -> Iterator[None]:
     for keys in migrations.keys_like(store, keyspace.case("*")):
         case_keys.update(keys)
         yield
-    for keys in migrations.batches(sorted(case_keys)):
-        transact(store, partial(_index, keys))
-        yield
+    yield from migrations.transact_each(store, _index, list(migrations.batches(sorted(case_keys))))
 
 
 def _index(case_keys: list[str], tx: Transaction) -> None:

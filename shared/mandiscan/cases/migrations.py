@@ -54,9 +54,7 @@ def chains_to_cases(store: Store) -> Iterator[None]:
                     linked[old.id].add(other)
                     linked[other].add(old.id)
         yield
-    for chains in migrations.batches(_chains(ids, linked)):
-        transact(store, partial(_convert, chains))
-        yield
+    yield from migrations.transact_each(store, _convert, list(migrations.batches(_chains(ids, linked))))
 
 
 def _chains(ids: set[str], linked: dict[str, set[str]]) -> Iterator[set[str]]:
