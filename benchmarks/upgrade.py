@@ -34,7 +34,7 @@ def add_records(store, like, count):
 
 def clocks(store):
     cpu = store.redis.info("cpu")
-    return time.perf_counter(), time.process_time(), cpu["used_cpu_sys"] + cpu["used_cpu_user"]
+    return time.perf_counter(), cpu["used_cpu_sys"] + cpu["used_cpu_user"]
 
 
 @click.command(help=__doc__)
@@ -42,7 +42,7 @@ def clocks(store):
 def main(counts):
     keep_freed_memory()
     gc.freeze()  # both as in a service
-    print("| Records | Cases | Elapsed, s | Our CPU, s | Redis's CPU, s |\n|---|---|---|---|---|")
+    print("| Records | Cases | Elapsed, s | Redis's CPU, s |\n|---|---|---|---|")
     for count in counts:
         with tempfile.TemporaryDirectory() as name, unpacked_sample(Path(name)) as (store, expected):
             add_records(store, stored_fields(store, expected["cases"]["corrected"][0][0]), count)
