@@ -2,7 +2,7 @@
 
 import logging
 import multiprocessing
-import signal
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 from contextlib import suppress
@@ -11,7 +11,6 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from billiard.util import set_pdeathsig
 from redis import RedisError
 
 from mandiscan.backend import keyspace
@@ -20,6 +19,7 @@ from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.runtime.logs import fields
 from mandiscan.runtime.parallel import default_workers
 from mandiscan.runtime.settings import Settings
+from mandiscan.runtime.supervision import end_with
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def transact_each(store: Store, body: Callable[[T, Transaction], None], work: li
         return
     settings = store.settings.model_copy(update={"storage_url": None})  # only Redis is needed
     processes = min(default_workers(), MOST_PROCESSES)
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _end_with_parent)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), end_with, (os.getpid(),))
     try:
         for future in [pool.submit(_transact, settings, body, item) for item in work]:
             while wait([future], LOCK_S / 5).not_done:
@@ -97,11 +97,6 @@ def transact_each(store: Store, body: Callable[[T, Transaction], None], work: li
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _end_with_parent() -> None:
-    with suppress(OSError):  # Linux only
-        set_pdeathsig(signal.SIGKILL)
 
 
 def _transact(settings: Settings, body: Callable[[T, Transaction], None], item: T) -> None:

@@ -25,6 +25,14 @@ class CouldNotStart(Exception):
     pass
 
 
+def end_with(parent: int) -> None:
+    """For a child process: it must not outlive its parent, which may have died already."""
+    with suppress(OSError):  # Linux only
+        set_pdeathsig(signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(0)
+
+
 def start(name: str, part: Callable[[], object]) -> BaseProcess:
     """Fork a part. It leads a process group, so that Ctrl-C reaches only us and we choose the order."""
     parent = os.getpid()
@@ -33,10 +41,7 @@ def start(name: str, part: Callable[[], object]) -> BaseProcess:
         os.setpgid(0, 0)
         for stop in STOP_SIGNALS:
             signal.signal(stop, signal.SIG_DFL)
-        with suppress(OSError):  # Linux only
-            set_pdeathsig(signal.SIGKILL)
-        if os.getppid() != parent:
-            return
+        end_with(parent)
         try:
             part()
         except Exception:
