@@ -17,7 +17,7 @@ def test_a_marked_length_calibrates_the_unit_and_settles_its_results(page, clini
     page.get_by_role("button", name="Use this scale").click()
     page.get_by_role("dialog", name="Settle 1 waiting result?").get_by_role("button", name="Settle").click()
 
-    expect(page.get_by_text("scale set to a marked length")).to_be_visible()
+    expect(page.get_by_text("Analysed again: scale set to a marked length")).to_be_visible()
     (unit,) = clinic.client().get("/v1/units").json()["items"]
     assert unit["mm_per_px"] == pytest.approx(MM_PER_PX, rel=0.01)
     revisions = clinic.client().get("/v1/analyses", params={"current": "all"}).json()["items"]
@@ -41,9 +41,9 @@ def test_a_scale_is_never_ignored_or_replaced_unasked_and_can_be_removed(page, c
     page.get_by_label("Save it for every picture of").check()
     page.get_by_role("button", name="Analyse again").click()
     page.get_by_role("dialog", name="Replace the saved scale?").get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text("scale set to 0.15 mm")).to_be_visible()
+    expect(page.get_by_text("Analysed again: scale set to 0.15 mm")).to_be_visible()
 
     page.get_by_role("button", name="Change the scale").click()
     page.get_by_role("button", name="Remove the entered scale").click()
-    expect(page.get_by_text("entered scale removed")).to_be_visible()
+    expect(page.get_by_text("Analysed again: entered scale removed")).to_be_visible()
     expect(page.locator(".scale")).to_contain_text("0.1200 mm per pixel")

@@ -66,6 +66,7 @@ async function route() {
       forgetKey();
       fill(bar);
       show(signIn(route, isSession(key) ? SESSION_ENDED : KEY_REFUSED));
+      leaving.abort(); // or another refused request would draw the form again, without the reason
     } else {
       const back = key && place.has("analysis") && h("a.button", { href: "#" }, "All studies");
       const actions = h("div.row", button("Try again", route, { look: "primary" }), back);

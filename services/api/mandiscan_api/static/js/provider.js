@@ -44,7 +44,7 @@ export function watchExpiry({ api, me, signal }, onEnded) {
   const waitMs = Math.min(Math.max(new Date(me.expires_at) - Date.now(), 2000), 60000);
   setTimeout(async () => {
     const status = await api.get("me").catch((error) => error.status);
-    if (status === 401) onEnded();
+    if (status === 401 && !signal.aborted) onEnded();
     else watchExpiry({ api, me, signal }, onEnded);
   }, waitMs);
 }
