@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from pydantic import BaseModel
 from redis import OutOfMemoryError, WatchError
 from redis.commands import CoreCommands
 
@@ -13,6 +14,7 @@ from mandiscan.backend.store import Store, Unavailable
 from mandiscan.schemas.codes import ErrorCode
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Writes(CoreCommands):
@@ -44,6 +46,15 @@ class Transaction:
     def watch(self, *keys: str) -> None:
         """Start again if anyone writes these keys before the commit."""
         self._watcher.watch(*keys)
+
+    def load(self, key: str, model: type[Model]) -> Model:
+        """Watch and read a key's JSON, or else give the model's defaults. It is always the same object."""
+        if key not in self.loaded:
+            self.watch(key)
+            stored = self.store.redis.get(key)
+            self.loaded[key] = model.model_validate_json(stored) if stored else model()
+        found: Model = self.loaded[key]
+        return found
 
     def start_again_if(self, is_inconsistent: bool) -> None:
         """For reads that disagree, because another transaction came between them."""

@@ -52,13 +52,7 @@ def follow(tx: Transaction, history: History) -> None:
 
 
 def holders(tx: Transaction, clinic: str, image_digest: str) -> Holders:
-    key = keyspace.image_holders(clinic, image_digest)
-    if key not in tx.loaded:
-        tx.watch(key)
-        stored = tx.store.redis.get(key)
-        tx.loaded[key] = Holders.model_validate_json(stored) if stored else Holders()
-    found: Holders = tx.loaded[key]
-    return found
+    return tx.load(keyspace.image_holders(clinic, image_digest), Holders)
 
 
 def _change_holders(

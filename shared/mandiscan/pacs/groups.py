@@ -52,13 +52,7 @@ def name_of(clinic: str, uid: str) -> str:
 
 def load(tx: Transaction, name: str) -> Group:
     """Within a transaction, one group is always the same object."""
-    key = keyspace.series_closed(name)
-    if key not in tx.loaded:
-        tx.watch(key)
-        stored = tx.store.redis.get(key)
-        tx.loaded[key] = Group.model_validate_json(stored) if stored else Group()
-    group: Group = tx.loaded[key]
-    return group
+    return tx.load(keyspace.series_closed(name), Group)
 
 
 def save(tx: Transaction, name: str) -> None:
