@@ -2,44 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Self
-
-from isal import isal_zlib
-from pydantic import BaseModel
 
 from mandiscan.backend import keyspace, migrations
 from mandiscan.backend.store import Store
 from mandiscan.cases import records
+from mandiscan.cases.records import Record
 from mandiscan.clinics import units
-from mandiscan.schemas.analysis import Source
-from mandiscan.schemas.header import Study
-from mandiscan.schemas.options import Kind, Options
-from mandiscan.schemas.results.findings import Scale
 from mandiscan.schemas.saved_units import SavedUnit
 from mandiscan.schemas.units import XrayUnit, closest_match
 
 USED_A_SAVED_SCALE = "as saved for the unit"  # in the scale's detail; 0.1.0 kept no other trace of it
-
-
-class _Scaled(BaseModel):
-    kind: Kind
-    scale: Scale
-
-
-class _Use(BaseModel):
-    """Reading only these is much quicker than reading the record."""
-
-    clinic: str
-    source: Source
-    sender: str
-    sample: Kind | None
-    options: Options
-    study: Study
-    result: _Scaled | None
-
-    @classmethod
-    def of(cls, stored: bytes) -> Self:
-        return cls.model_validate_json(isal_zlib.decompress(stored))
 
 
 def defaults_to_units(store: Store) -> Iterator[None]:
@@ -56,7 +28,7 @@ def defaults_to_units(store: Store) -> Iterator[None]:
     seen: dict[str, XrayUnit] = {}
     votes: dict[tuple[str, str], Counter[tuple[int, str]]] = defaultdict(Counter)
     for keys in migrations.keys_like(store, keyspace.analysis("*")):
-        for record in map(_Use.of, records.read_stored(store, keys)):
+        for record in map(records.decode, records.read_stored(store, keys)):
             scales = saved.get(record.clinic, [])
             for default in (scale for scale in scales if not scale.unit):
                 if (unit := record.study.unit) and (weight := _evidence(record, unit, default, scales)):
@@ -69,7 +41,7 @@ def defaults_to_units(store: Store) -> Iterator[None]:
         yield
 
 
-def _evidence(record: _Use, unit: XrayUnit, default: SavedUnit, scales: list[SavedUnit]) -> int:
+def _evidence(record: Record, unit: XrayUnit, default: SavedUnit, scales: list[SavedUnit]) -> int:
     """How surely a record shows that a key's default was meant for its unit, from 0 to 4."""
     result = record.result
     if not result or result.kind != "panoramic" or record.sample:
