@@ -94,6 +94,7 @@ def test_a_rejected_result_is_taken_back_with_all_its_revisions_and_a_confirmed_
         delivery(clinic, id)
         review(clinic, id, "confirmed")
         wait_for(lambda: len(received) == 3)
+        delivery(clinic, id)  # a report that is still on its way would get a note of its own
         review(clinic, id, "rejected")
         wait_for(lambda: len(notes(received)) == 2)
         review(clinic, id, "confirmed")
