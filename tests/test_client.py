@@ -1,5 +1,4 @@
 import http.server
-import threading
 import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 
 from mandiscan import Refusal, analyse
 from mandiscan.client import Client, ServiceError
+from tests.support.servers import http_server
 from tests.support.service import free_port, panoramic_dicom
 
 
@@ -52,10 +52,8 @@ def unreliable_proxy(url, faults):
             self.end_headers()
             self.wfile.write(answers[-1].content)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", seen
-        server.shutdown()
+    with http_server(Handler) as address:
+        yield address, seen
 
 
 def test_submit_wait_download_and_delete(client):

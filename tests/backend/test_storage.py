@@ -1,12 +1,12 @@
 """S3's rarer answers, from a mock on the loopback address. tests/service/machines.py uses a real S3."""
 
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from mandiscan.backend.storage import open_storage
+from tests.support.servers import http_server
 
 
 @contextmanager
@@ -22,12 +22,8 @@ def s3_that_deletes_nothing():
                 b"<DeleteResult><Error><Key>k</Key><Code>AccessDenied</Code></Error></DeleteResult>"
             )
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", callers
-        finally:
-            server.shutdown()
+    with http_server(Handler) as address:
+        yield address, callers
 
 
 def test_a_refused_deletion_is_an_error_and_no_proxy_of_the_environment_sees_it(monkeypatch):

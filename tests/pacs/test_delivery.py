@@ -4,10 +4,9 @@ import os
 import signal
 import socket
 import ssl
-import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import psutil
 import pytest
@@ -18,6 +17,7 @@ from pynetdicom import build_context
 from tests.support.instances import as_bytes, panoramic, pdf_text
 from tests.support.manual import DOCS, blocks
 from tests.support.pacs import archive, certificate, jaw_slices, latest, listed, stow
+from tests.support.servers import http_server
 from tests.support.service import free_port, running_service, wait_for
 
 SECRET = "sixteen-or-more-characters"
@@ -64,12 +64,8 @@ def web_server(*answers):
             self.end_headers()
             self.wfile.write(body)
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
-        finally:
-            server.shutdown()
+    with http_server(Handler) as address:
+        yield address, requests
 
 
 def test_destinations_are_an_admins_and_their_secrets_stay_hidden(clinic):

@@ -1,14 +1,14 @@
 """The test of a destination tells one that answers from one that does not."""
 
 import socket
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from pynetdicom import VerificationPresentationContexts
 
 from mandiscan.client import Client
 from tests.support.pacs import archive
+from tests.support.servers import http_server
 from tests.support.service import free_port
 
 
@@ -28,12 +28,8 @@ def guarded_server():
             self.send_response(status)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
+    with http_server(Handler) as address:
+        yield address, asked
 
 
 def test_every_type_of_destination(clinic):

@@ -1,15 +1,14 @@
 """A DICOMweb archive with the faults that Orthanc cannot be made to have."""
 
 import json
-import threading
 from collections import defaultdict
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from pydicom import Dataset
 
 from tests.support.pacs import MULTIPART, multipart
+from tests.support.servers import serving
 
 _LEVELS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 _COUNTS = ("NumberOfStudyRelatedInstances", "NumberOfSeriesRelatedInstances", "InstanceNumber")
@@ -74,11 +73,5 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
 def dicomweb_archive(datasets, **settings):
-    with Archive(datasets, **settings) as archive:
-        threading.Thread(target=archive.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield archive
-        finally:
-            archive.shutdown()
+    return serving(Archive(datasets, **settings))

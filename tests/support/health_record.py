@@ -3,7 +3,6 @@
 import os
 import socketserver
 import subprocess
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from hl7apy.consts import VALIDATION_LEVEL
 from hl7apy.parser import parse_message
 
 from tests.support.outside import missing, program
+from tests.support.servers import serving
 
 MEDPLUM = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "mandiscan-ci/fhir/node_modules")
 
@@ -84,9 +84,5 @@ def mllp_receiver(*answers):
             else:
                 self.request.recv(1)  # until the sender gives up
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield server.server_address[1], received
-        finally:
-            server.shutdown()
+    with serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)) as server:
+        yield server.server_address[1], received
