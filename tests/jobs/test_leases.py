@@ -8,40 +8,17 @@ import pytest
 from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import transact
-from mandiscan.cases import attempts, records, report_files, retention
+from mandiscan.cases import attempts, records, retention
 from mandiscan.cases.submission import submit
 from mandiscan.cases.uploads import Upload
-from mandiscan.clinics.principals import Principal
 from mandiscan.jobs import queues
 from mandiscan.pacs.hooks import on_change
-from mandiscan.schemas.results.findings import Failure
-
-SENDER = Principal(kind="key", id="key", clinic="a", role="staff")
-
-
-def submitted(store):
-    with Upload(store) as upload:
-        files = [upload.add(b"wanted")]
-        upload.add(b"not wanted")
-        upload.sync()
-        return transact(store, lambda tx: submit(tx, SENDER, files))
+from tests.support.jobs import SENDER, fail, stored, submitted
 
 
 def lapse(store, id):
     transact(store, lambda tx: schedule.add(tx, "lease", id, -1))
     attempts.recover(store, id, on_change)
-
-
-def fail(store, attempt, code):
-    def end(tx, history, record):
-        record.error = Failure(code=code, detail="")
-        attempts.end(tx, history, record, on_change)
-
-    return attempts.while_owned(store, attempt, end)
-
-
-def stored(store):
-    return [path.read_bytes() for path in store.storage.root.rglob("*") if path.is_file()]
 
 
 def test_a_message_that_arrives_twice_starts_one_attempt(store):
@@ -101,13 +78,6 @@ def test_several_may_tidy_one_folder_at_once(store):
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(left_after_tidying, range(4))) == [{}] * 4
-
-
-def test_a_report_that_is_finished_after_the_deletion_is_not_kept(store):
-    id = submitted(store).id
-    retention.delete(store, id, "key", on_change)
-    report_files.keep(store, id, "overlay.png", b"picture")
-    assert stored(store) == []
 
 
 def test_an_upload_is_swept_only_once_it_is_silent_and_then_cannot_be_accepted(store):

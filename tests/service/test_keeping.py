@@ -22,6 +22,7 @@ def test_deletion_and_retention_leave_what_was_promised(tmp_path):
         client = clinic.client()
         deleted = clinic.analyse(*scan_files(), patient_id="GONE", headers={"Idempotency-Key": "a"})["id"]
         client.get(f"/v1/analyses/{deleted}/report.pdf").raise_for_status()
+        wait_for(lambda: {"viewer.json", "slices.jpg"} <= {path.name for path in service.stored_files()})
         service.store.redis.config_set("rdbcompression", "no")  # so that a search of the file means something
         assert service.redis_bytes().count(deleted.encode()) > 10
         client.delete(f"/v1/analyses/{deleted}")

@@ -75,7 +75,8 @@ class Attempt:
     def _prepare_viewer(self) -> None:
         """So that the first click on a scan's row does not wait for its axial slices to be drawn."""
         if self.record.evidence and self.record.result:
-            with suppress(RedisError, Unavailable):  # they are then drawn when they are asked for
+            # They are then drawn when they are asked for, unless the analysis has been deleted.
+            with suppress(RedisError, Unavailable, Refusal):
                 for name in ("viewer.json", "slices.jpg"):
                     report_files.stored_or_request(self.store, self.record, name, background=True)
 
@@ -150,7 +151,7 @@ class Attempt:
     def _keep_evidence(self, evidence: bytes | None) -> None:
         if evidence:
             self.record.evidence = f"evidence-{self.record.owner}"
-            report_files.keep(self.store, self.record.id, self.record.evidence, evidence)
+            report_files.keep(self.store, self.record, self.record.evidence, evidence)
 
     def _on_header(self, header: Header) -> None:
         self.record.patient, self.record.study = header.patient, header.study

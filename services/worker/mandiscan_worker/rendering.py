@@ -62,7 +62,7 @@ class Material:
         for pattern, renderer in RENDERERS.items():
             if match := re.fullmatch(pattern, name):
                 data = renderer(self, *match.groups())
-                report_files.keep(self.store, self.record.id, stored_as, data)
+                report_files.keep(self.store, self.record, stored_as, data)
                 return data
         raise report_files.no_such_report()
 

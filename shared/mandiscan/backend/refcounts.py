@@ -18,7 +18,9 @@ for _, name in ipairs(ARGV) do
   if redis.call('HINCRBY', KEYS[1], name, -1) <= 0 then redis.call('HDEL', KEYS[1], name) end
 end
 """
+# A size is out of date if the last file was released while it was counted. That release tidies again.
 _ACCOUNT = """
+if ARGV[2] ~= '0' and redis.call('EXISTS', KEYS[3]) == 0 then return end
 redis.call('INCRBY', KEYS[2], ARGV[2] - (redis.call('HGET', KEYS[1], ARGV[1]) or 0))
 if ARGV[2] == '0' then redis.call('HDEL', KEYS[1], ARGV[1])
 else redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) end
@@ -69,5 +71,6 @@ def tidy(store: Store, folder: str) -> float | None:
         else:
             store.storage.remove_folder(folder)
             used = 0
-    store.run_script(_ACCOUNT, 2, keyspace.FOLDER_BYTES, keyspace.USED_BYTES, folder, used)
+    keys = keyspace.FOLDER_BYTES, keyspace.USED_BYTES, keyspace.file_holds(folder)
+    store.run_script(_ACCOUNT, 3, *keys, folder, used)
     return None

@@ -81,6 +81,11 @@ def due_at(store: Store, kind: str, key: str) -> float | None:
     return at
 
 
+def count_due(store: Store, kind: str) -> int:
+    """The tasks that are running, or should be."""
+    return int(store.redis.zcount(keyspace.due(kind), "-inf", store.now()))
+
+
 def lanes(store: Store, kind: str) -> list[str]:
     """Those that hold a due time."""
     return list(store.run_script(_LANES, 2, keyspace.due_lanes(kind), keyspace.due(kind)))

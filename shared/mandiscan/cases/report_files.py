@@ -7,7 +7,8 @@ import time
 from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
-from mandiscan.backend.transactions import transact
+from mandiscan.backend.transactions import Transaction, transact
+from mandiscan.cases import records
 from mandiscan.cases.records import Record
 from mandiscan.jobs import queues
 from mandiscan.jobs.queues import Job
@@ -71,24 +72,42 @@ def stored(store: Store, id: str, name: str) -> bytes | None:
 
 def stored_or_request(store: Store, record: Record, name: str, *, background: bool = False) -> bytes | None:
     """The report, or None after asking for it. `name` is a `stored_name`; listen to its `topic` first."""
+
+    def request(tx: Transaction) -> None:
+        _check_not_deleted(tx, record)
+        lane = queues.lane_of(record.clinic, background=background)
+        queues.enqueue(tx, Job(queues.REPORTS, lane, topic(record.id, name)))
+
     data = stored(store, record.id, name)
     if data is None:
-        job = Job(
-            queues.REPORTS, queues.lane_of(record.clinic, background=background), topic(record.id, name)
-        )
-        transact(store, lambda tx: queues.enqueue(tx, job))
+        transact(store, request)
     return data
 
 
-def keep(store: Store, id: str, name: str, data: bytes) -> None:
-    """Store a file beside an analysis, which may be deleted at any moment of this."""
+def keep(store: Store, record: Record, name: str, data: bytes) -> None:
+    """Store a file beside an analysis, which may be deleted, or its images expire, at any moment of this."""
+    folder = record.reports_folder
+
+    def begin(tx: Transaction) -> schedule.Claim:
+        _check_not_deleted(tx, record)
+        return schedule.add(tx, "tidy", folder, PATIENCE_S)
+
     store.check_room(len(data), reserve_share=0.5)
-    folder = f"reports/{id}"
-    claim = transact(store, lambda tx: schedule.add(tx, "tidy", folder, PATIENCE_S))
+    claim = transact(store, begin)
     with storage_faults():
         store.storage.put(f"{folder}/{name}", data)
-    refcounts.tidy(store, folder)
+    refcounts.tidy(store, folder)  # which erases it after a deletion
+    if record.images_kept and (latest := records.read(store, record.id)) and not latest.images_kept:
+        with storage_faults():
+            store.storage.remove(folder, [f"{folder}/{name}"])
+        refcounts.tidy(store, folder)
     schedule.settle(store, claim, None)
+
+
+def _check_not_deleted(tx: Transaction, record: Record) -> None:
+    tx.watch(key := keyspace.analysis(record.id))
+    if not tx.store.redis.exists(key):
+        raise no_such_report()
 
 
 def announce(store: Store, id: str, name: str, error: Refusal | Unavailable | None) -> None:

@@ -5,13 +5,14 @@ import time
 
 from redis import RedisError
 
-from mandiscan.backend import keyspace, refcounts
+from mandiscan.backend import keyspace, refcounts, schedule
 from mandiscan.backend.storage import storage_faults
 from mandiscan.backend.store import Store, Unavailable
 from mandiscan.backend.transactions import Transaction, transact
 from mandiscan.cases import histories, records, revisions
 from mandiscan.cases.histories import History, Hook
 from mandiscan.clinics import audit
+from mandiscan.jobs import queues
 from mandiscan.schemas.codes import ErrorCode
 
 log = logging.getLogger(__name__)
@@ -90,12 +91,14 @@ def _expire(store: Store, id: str) -> None:
 def scrub(store: Store, _: str) -> float:
     """Rewrite Redis's append-only file if anything has been deleted since the last rewrite."""
     deletions = int(store.redis.get(keyspace.UNSCRUBBED) or 0)
+    # What is still to be done for a deleted analysis will write its id again. That needs one more rewrite.
+    unfinished = queues.depth(store, (queues.REPORTS,)) or schedule.count_due(store, "tidy")
     if deletions > 0 and store.redis.info("persistence")["aof_enabled"]:
         _wait_for_rewrite(store)  # one that is under way may have begun before the deletion
         store.redis.bgrewriteaof()
         if not _wait_for_rewrite(store):
             raise Unavailable(ErrorCode.SCRUB_FAILED, "Redis could not rewrite its append-only file.")
-    if deletions:
+    if deletions and not unfinished:
         store.redis.decrby(keyspace.UNSCRUBBED, deletions)
     return store.settings.scrub_after_s
 

@@ -90,7 +90,7 @@ def is_waiting(store: Store, job: Job) -> bool:
     return store.redis.zscore(keyspace.waiting(job.queue, job.lane), job.id) is not None
 
 
-def depth(store: Store, queues: tuple[Queue, ...] = QUEUES, *, lane: str | None = None) -> int:
+def depth(store: Store, queues: tuple[str, ...] = QUEUES, *, lane: str | None = None) -> int:
     """The jobs that wait, in one lane or in all."""
     ask = store.redis.pipeline(transaction=False)
     for queue in queues:
