@@ -144,6 +144,10 @@ def _valid(keyword: str, value: str | None) -> str:
     return value or ""
 
 
+def code_item(value: str, scheme: str, meaning: str) -> Dataset:
+    return dataset_of(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)
+
+
 def references(sources: Sequence[SourceSeries]) -> list[Dataset]:
     return [
         dataset_of(ReferencedSOPClassUID=series.sop_class_uid, ReferencedSOPInstanceUID=uid)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from pydicom import Dataset
 from pydicom.uid import KeyObjectSelectionDocumentStorage, SecondaryCaptureImageStorage
 
 from mandiscan.reading.dicom.datasets import dataset_of
-from mandiscan.reports.dicom.filing import by_study, encode, filing, references
+from mandiscan.reports.dicom.filing import by_study, code_item, encode, filing, references
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import Header, SourceSeries
 
@@ -23,9 +22,9 @@ def render_rejection_note(
     note.CurrentRequestedProcedureEvidenceSequence = by_study(reports)
     note.ValueType, note.ContinuityOfContent = "CONTAINER", "SEPARATE"
     # An archive may go on showing what was rejected for its quality (113001), but not this.
-    note.ConceptNameCodeSequence = _concept("113037", "Rejected for Patient Safety Reasons")
+    note.ConceptNameCodeSequence = [code_item("113037", "DCM", "Rejected for Patient Safety Reasons")]
     note.ContentTemplateSequence = [dataset_of(MappingResource="DCMR", TemplateIdentifier="2010")]
-    description = _concept("113012", "Key Object Description")
+    description = [code_item("113012", "DCM", "Key Object Description")]
     note.ContentSequence = [
         dataset_of(
             RelationshipType="CONTAINS", ValueType="TEXT", ConceptNameCodeSequence=description, TextValue=why
@@ -42,7 +41,3 @@ def render_rejection_note(
         ),
     ]
     return encode(note, header)
-
-
-def _concept(value: str, meaning: str) -> list[Dataset]:
-    return [dataset_of(CodeValue=value, CodingSchemeDesignator="DCM", CodeMeaning=meaning)]

@@ -15,7 +15,7 @@ from mandiscan.reading.dicom.datasets import dataset_of
 from mandiscan.reading.source_grid import SourceGrid
 from mandiscan.reports.cbct_labels import anatomy_of, label_names, labelled_slices
 from mandiscan.reports.dicom.encoded_items import item, set_items
-from mandiscan.reports.dicom.filing import derived_uid, encode, filing
+from mandiscan.reports.dicom.filing import code_item, derived_uid, encode, filing
 from mandiscan.reports.subject import Subject
 from mandiscan.schemas.header import SourceSeries
 from mandiscan.schemas.results.cbct import CbctResult
@@ -102,10 +102,6 @@ def _joined(frames: Sequence[Array], bits_each: int) -> list[memoryview]:
     return [joined[:-1].data]
 
 
-def _code(code: tuple[str, str, str]) -> Dataset:
-    return dataset_of(CodeValue=code[0], CodingSchemeDesignator=code[1], CodeMeaning=code[2])
-
-
 def _segment(label: int, name: str) -> Dataset:
     category, kind, colour = (_ANATOMY, _JAW, _IVORY) if label == MANDIBLE else (_ALTERED, _LESION, _AMBER)
     return dataset_of(
@@ -113,8 +109,8 @@ def _segment(label: int, name: str) -> Dataset:
         SegmentLabel=name,
         SegmentAlgorithmType="AUTOMATIC",
         SegmentAlgorithmName="Mandiscan",
-        SegmentedPropertyCategoryCodeSequence=[_code(category)],
-        SegmentedPropertyTypeCodeSequence=[_code(kind)],
+        SegmentedPropertyCategoryCodeSequence=[code_item(*category)],
+        SegmentedPropertyTypeCodeSequence=[code_item(*kind)],
         RecommendedDisplayCIELabValue=list(colour),
     )
 
