@@ -104,7 +104,7 @@ def erosion(cases):
     severe = [case for case in read if case.grade == 3]
     yield "C3 referred, with a scale", share([label(case.known) == "low_bmd_suspected" for case in severe])
     yield "- with none", share([label(case.estimated) == "low_bmd_suspected" for case in severe])
-    for grade in (1, 2):
+    for grade in (1, 2, 3):
         yield f"C{grade} called C3", share([c.known.mci.grade == "C3" for c in graded if c.grade == grade])
     yield (
         "Adults with `eroded` set on a side",

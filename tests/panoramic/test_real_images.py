@@ -74,6 +74,12 @@ def test_the_site_keeps_behind_the_corner_of_a_wide_chin(real_data, number, corn
     assert tufts(real_data, number).sides.right.site[0] < corner_x - 30
 
 
+@pytest.mark.parametrize(("number", "midline_x"), [(289, 815), (813, 825)])
+def test_a_missed_condyle_moves_no_site_to_the_chin(real_data, number, midline_x):
+    sides = tufts(real_data, number).sides
+    assert min(midline_x - sides.right.site[0], sides.left.site[0] - midline_x) > 90
+
+
 def test_streaks_across_a_cortex_are_not_its_margin(real_data):
     result = analyse(real_data / "panoramic/adolescent/02.jpg")
     assert not result.diagnosis.refer

@@ -49,6 +49,10 @@ class Jaw:
         return float(np.ptp(self.outline @ self.axis)), float(np.ptp(self.outline @ self.down))
 
     @property
+    def tilt_degrees(self) -> float:
+        return float(np.degrees(np.arcsin(self.axis[1])))
+
+    @property
     def down(self) -> Array:
         """The unit vector square to the axis."""
         return np.array([-self.axis[1], self.axis[0]])

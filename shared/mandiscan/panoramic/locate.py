@@ -1,6 +1,6 @@
 """Find the mandible, or say why this picture is not a panoramic that can be measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from mandiscan.panoramic.frame import content_box, end_of_detail, halved, thumbn
 from mandiscan.panoramic.jaw import Jaw
 from mandiscan.panoramic.networks import Array
 from mandiscan.panoramic.strip import Baseline, straighten
+from mandiscan.panoramic.symmetry import DOUBTED_DEGREES, symmetric_axis
 from mandiscan.schemas.codes import ErrorCode
 from mandiscan.schemas.errors import Refusal
 
@@ -106,7 +107,11 @@ def locate(pixels: Array) -> Located:
 
     jaw = Jaw.from_outline(outline_in(content) + np.array([left, top]))
     _check_measurable(jaw, content.shape, cut_below=bool(mask[-1].mean() > 0.3))
-    child = is_mixed(-reduced if negative else reduced, Jaw.from_outline(outline_in(reduced)))
+    reduced_jaw = Jaw.from_outline(outline_in(reduced))
+    if abs(jaw.tilt_degrees) > DOUBTED_DEGREES:
+        axis = symmetric_axis(reduced, reduced_jaw)
+        jaw, reduced_jaw = replace(jaw, axis=axis), replace(reduced_jaw, axis=axis)
+    child = is_mixed(-reduced if negative else reduced, reduced_jaw)
     return Located(pixels, jaw, box, negative, child)
 
 
@@ -146,7 +151,7 @@ def _check_measurable(jaw: Jaw, shape: tuple[int, ...], *, cut_below: bool) -> N
             f"The jaw is only {width_px:.0f} pixels wide, too small to measure its cortex. "
             "Send the panoramic at its original size.",
         )
-    if abs(np.degrees(np.arcsin(jaw.axis[1]))) > MAX_TILT_DEGREES:
+    if abs(jaw.tilt_degrees) > MAX_TILT_DEGREES:
         raise Refusal(
             ErrorCode.IMAGE_DISTORTED,
             "The jaw is tilted, or one side of it is missing. Send the whole panoramic, upright.",
