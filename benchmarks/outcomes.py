@@ -88,6 +88,7 @@ def main(sizes):
                 "overdue-referrals",
                 "cohort.csv",
                 "units",
+                "units/names",
             ):
                 print(f"  {path}: {timed(service, client, 'GET', f'/v1/{path}')}")
             print(f"  /metrics: {timed(service, client, 'GET', '/metrics')}")

@@ -158,3 +158,16 @@ def test_from_recorded_outcomes_to_an_active_model_with_no_file_edited(clinic, t
     )
     diagnosis = clinic.analyse(image, age=60)["result"]["diagnosis"]
     assert (diagnosis["model"]["name"], diagnosis["refer"]) == ("own", True)
+
+
+def test_the_units_to_filter_by_are_those_of_the_cases_busiest_first(clinic):
+    def names():
+        return clinic.client("read").get("/v1/units/names").json()["items"]
+
+    assert names() == []
+    add_case(clinic, unit=None)
+    add_case(clinic)
+    for _ in range(2):
+        add_case(clinic, None, unit=OTHER_UNIT)  # refused, so it has no scale
+    assert names() == [{"id": unit.id, "name": unit.name} for unit in (OTHER_UNIT, UNIT)]
+    assert clinic.client("submit").get("/v1/units/names").status_code == 403

@@ -157,6 +157,21 @@ def test_after_a_revoked_key_the_next_user_sees_no_search_of_the_last(page, clin
     assert "401" in complaints.pop()
 
 
+def test_a_revoked_key_leaves_no_patient_in_an_open_dialog(page, clinic, complaints):
+    page.get_by_text("Add patient details").click()
+    page.get_by_label("Name", exact=True).fill("Okafor, Grace")
+    page.get_by_text("Add patient details").click()
+    choose(page, **{"next.dcm": panoramic_dicom()})
+    expect(page.get_by_role("dialog")).to_contain_text("Okafor")
+
+    keys.revoke(clinic.store, clinic.client().get("/v1/me").json()["id"])
+    page.locator("[name=q]").dispatch_event("input")  # as when the list behind it refreshes itself
+
+    expect(page.get_by_label("Your clinic's key")).to_be_visible()
+    expect(page.get_by_text("Okafor")).to_have_count(0)
+    assert "401" in complaints.pop()
+
+
 def test_details_that_are_folded_away_are_not_used_unasked(page, clinic):
     page.get_by_text("Add patient details").click()
     page.get_by_label("Name", exact=True).fill("Earlier, Patient")

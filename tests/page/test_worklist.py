@@ -69,6 +69,10 @@ def test_overdue_referrals_stand_out_and_the_export_follows_the_filters(page, cl
     add_case(clinic, id="late", follow_up={"state": "referred", "due_on": "2026-04-01"})
     add_case(clinic, id="in time", follow_up={"state": "referred"})
     add_case(clinic, id="elsewhere", unit=OTHER_UNIT, follow_up={"state": "referred"})
+    # This scale's id is not the unit's.
+    scale = {"manufacturer": OTHER_UNIT.manufacturer, "model": OTHER_UNIT.model, "magnification": 1.3}
+    key_id = clinic.client().get("/v1/me").json()["id"]
+    clinic.client().post("/v1/units", json=scale | {"key_id": key_id}).raise_for_status()
     page.get_by_role("link", name="Worklist").click()
     rows = page.locator("tbody tr")
 

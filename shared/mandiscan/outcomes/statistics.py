@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mandiscan.backend.store import Store
-from mandiscan.cases import records, summaries
+from mandiscan.cases import seen_units
 from mandiscan.cases.summaries import Summaries
 from mandiscan.outcomes.accuracy import accuracy_of
 from mandiscan.outcomes.drift import drift_of
@@ -15,7 +14,7 @@ from mandiscan.outcomes.follow_ups import is_overdue
 from mandiscan.outcomes.selection import CaseSelection, select
 from mandiscan.schemas.statistics import Counts, Month, Statistics, UnitFigures
 
-MAX_UNITS = 20  # a picture with no header is known by its size, so each cropped one is a unit of its own
+MAX_UNITS = 20
 _COUNTED = ("refused", "inconclusive", "reviewed", "rejected", "agreed", "referred", "declined", "examined")
 
 
@@ -60,19 +59,12 @@ def _months(by_day: Summaries) -> list[Month]:
 
 
 def _units(store: Store, by_day: Summaries) -> Iterator[UnitFigures]:
-    ids, places, sizes = np.unique(by_day["unit_id"], return_inverse=True, return_counts=True)
-    busiest = [place for place in np.argsort(-sizes, kind="stable") if ids[place]][:MAX_UNITS]
-    for place in busiest:
-        rows = by_day[places == place]
-        id, name = ids[place].decode(), _unit_name(store, rows)
-        yield UnitFigures(id=id, name=name, months=_months(rows), drift=drift_of(rows), **_counts(rows))
-    others: NDArray[np.bool_] = ~np.isin(places, busiest)
+    others = np.ones(len(by_day), bool)
+    for unit in seen_units.busiest(store, by_day, MAX_UNITS):
+        rows = by_day[own := by_day["unit_id"] == unit.id.encode()]
+        others &= ~own
+        yield UnitFigures(**dict(unit), months=_months(rows), drift=drift_of(rows), **_counts(rows))
     if len(rows := by_day[others]):
         yield UnitFigures(
             id=None, name="Other or unknown units", months=_months(rows), drift=None, **_counts(rows)
         )
-
-
-def _unit_name(store: Store, rows: Summaries) -> str:
-    record = records.read(store, summaries.analysis_ids(rows[-1:])[0])
-    return record.study.unit.name if record and record.study.unit else "Unknown unit"

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from mandiscan.schemas.units import SavedScale, UnitScale, XrayUnit
+from mandiscan.schemas.units import SavedScale, UnitName, UnitScale, XrayUnit
 
 
 class ClinicUnit(UnitScale):
@@ -53,6 +53,10 @@ class Units(BaseModel):
     unsaved: list[SeenUnit] = Field(
         [], description="The busiest units that have made panoramics and have none."
     )
+
+
+class UnitNames(BaseModel):
+    items: list[UnitName] = Field(description="The busiest first.")
 
 
 class Settlement(BaseModel):

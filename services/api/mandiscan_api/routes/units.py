@@ -5,17 +5,20 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from mandiscan.backend.store import Store
+from mandiscan.cases import seen_units, summaries
 from mandiscan.cases.calibration.census import Census
 from mandiscan.cases.calibration.saved_scales import latest_unit
 from mandiscan.cases.calibration.settling import settle
 from mandiscan.clinics import audit, keys, units
 from mandiscan.clinics.principals import Principal
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, SavedUnit, Settlement, Units
-from mandiscan_api.access import Caller, StoreDep, Submitter
+from mandiscan.schemas.saved_units import CalibratedUnit, ClinicUnit, SavedUnit, Settlement, UnitNames, Units
+from mandiscan_api.access import Caller, Reader, StoreDep, Submitter
 from mandiscan_api.problems import Problem, documented
 
 router = APIRouter(prefix="/v1/units", tags=["Units"])
+
+MAX_NAMES = 100
 
 
 def _check_may_change(caller: Principal, unit: ClinicUnit) -> None:
@@ -34,6 +37,12 @@ def _saved(store: Store, clinic: str, unit_id: str) -> SavedUnit:
 def list_units(caller: Caller, store: StoreDep) -> Units:
     """The clinic's units, with and without a saved scale. The role `submit` sees those of its own uploads."""
     return Census(store, caller).listing()
+
+
+@router.get("/names")
+def list_unit_names(caller: Reader, store: StoreDep) -> UnitNames:
+    """The 100 units that have made the most cases. Their ids are those that the filter `unit` takes."""
+    return UnitNames(items=seen_units.busiest(store, summaries.read_all(store, caller.clinic), MAX_NAMES))
 
 
 @router.post("", responses=documented(400, 404, 413))

@@ -21,6 +21,7 @@ import { worklist } from "./views/worklist.js";
 const VIEWS = { archive, worklist, figures, units, settings, studies };
 const [bar, view] = ["bar", "view"].map((id) => document.getElementById(id));
 const open = (analysis) => (location.hash = `analysis=${analysis.id}`);
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 let leaving = new AbortController();
 
 function leave() {
@@ -64,6 +65,7 @@ async function route() {
     if (error.status === 401 && key) {
       forgetUploads();
       forgetKey();
+      closeDialogs();
       fill(bar);
       show(signIn(route, isSession(key) ? SESSION_ENDED : KEY_REFUSED));
       leaving.abort(); // or another refused request would draw the form again, without the reason
@@ -74,7 +76,7 @@ async function route() {
     }
   }
 
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
   fill(view);
   if (!key && !token) {
     fill(bar);

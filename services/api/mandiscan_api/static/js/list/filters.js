@@ -30,16 +30,13 @@ export const dateFilters = (search) =>
     ),
   );
 
-/** `units` is the answer of `GET units`. */
-export function sourceFilters(search, { items, unsaved }) {
+/** `items` are those of `GET units/names`. */
+export function sourceFilters(search, { items }) {
   const choice = (name, label, choices) =>
     Object.assign(select(name, choices, search[name]), { ariaLabel: label });
   return [
     choice("kind", "Kind of study", [["", "Both kinds"], ...Object.entries(KINDS)]),
-    choice("unit", "X-ray unit", [
-      ["", "All units"],
-      ...[...items, ...unsaved].map(({ id, name }) => [id, name]),
-    ]),
+    choice("unit", "X-ray unit", [["", "All units"], ...items.map(({ id, name }) => [id, name])]),
   ];
 }
 

@@ -112,5 +112,5 @@ export async function figures({ api, me, signal, show, fail }) {
     content,
   );
   await refresh();
-  fill(sources, sourceFilters(search, await api.get("units")));
+  fill(sources, sourceFilters(search, await api.get("units/names")));
 }

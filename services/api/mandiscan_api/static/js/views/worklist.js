@@ -102,5 +102,5 @@ export async function worklist(context) {
     ),
   );
   await list.refresh();
-  fill(sources, sourceFilters(search, await api.get("units")));
+  fill(sources, sourceFilters(search, await api.get("units/names")));
 }
