@@ -154,6 +154,17 @@ def test_a_letter_follows_the_profile_the_follow_up_and_a_correction(clinic):
     assert "-2.7" not in text
 
 
+@pytest.mark.parametrize("outcome", [{"state": "examined", "t_score": -2.7}, {"state": "declined"}])
+def test_a_links_letters_do_not_tell_what_became_of_the_patient(clinic, outcome):
+    record = add_case(clinic)
+    token = clinic.client().post(f"/v1/analyses/{record.id}/links").json()["token"]
+    follow(clinic, record, **outcome)
+    for name in ("letter.pdf", "patient-letter.pdf"):
+        text = words(clinic.client().get(f"/v1/analyses/{record.id}/{name}", params={"token": token}).content)
+        assert "DXA" in text
+        assert not any(told in text for told in ("-2.7", "declined", "been examined"))
+
+
 def test_only_an_admin_sets_a_profile_and_only_a_picture_is_a_logo(clinic, service):
     admin = clinic.client()
     assert clinic.client("staff").put("/v1/clinic", json={"name": "x"}).status_code == 403

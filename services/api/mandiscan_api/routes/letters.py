@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from mandiscan.backend.store import Store
 from mandiscan.cases import revisions, views
@@ -22,23 +22,29 @@ _PDF: dict[int | str, dict[str, Any]] = {200: {"content": {"application/pdf": {}
 
 
 @router.get("/letter.pdf", response_class=Response, responses=_PDF)
-def get_letter(record: Shown, store: StoreDep) -> Response:
+def get_letter(request: Request, record: Shown, store: StoreDep) -> Response:
     """One page for the patient's doctor: a referral, a result for information, or a withdrawal."""
-    return _answer(store, record, render_doctors_letter, "letter.pdf")
+    return _answer(request, store, record, render_doctors_letter, "letter.pdf")
 
 
 @router.get("/patient-letter.pdf", response_class=Response, responses=_PDF)
-def get_patient_letter(record: Shown, store: StoreDep) -> Response:
+def get_patient_letter(request: Request, record: Shown, store: StoreDep) -> Response:
     """One page for the patient, in plain words and large type."""
-    return _answer(store, record, render_patients_letter, "patient-letter.pdf")
+    return _answer(request, store, record, render_patients_letter, "patient-letter.pdf")
 
 
-def _answer(store: Store, record: Record, render: Callable[[Letter], bytes], name: str) -> Response:
+def _answer(
+    request: Request, store: Store, record: Record, render: Callable[[Letter], bytes], name: str
+) -> Response:
     revisions.check_ended(record)
     if not (shown := views.analyses(store, [record])):
         raise not_found()
+    analysis = shown[0]
+    # A link may carry a referral, but not what became of it.
+    if request.query_params.get("token") and analysis.follow_up and analysis.follow_up.state != "referred":
+        analysis = analysis.model_copy(update={"follow_up": None})
     letter = Letter(
-        analysis=shown[0],
+        analysis=analysis,
         clinic=profile.PROFILE.get(store, record.clinic),
         written_at=datetime.now().astimezone(),
         logo_png=profile.logo(store, record.clinic),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mandiscan.cases import report_files
+from mandiscan.cases import report_files, revisions
 from mandiscan.cases.records import Record
 from mandiscan.cases.subjects import header_of, read_subject
 from mandiscan.reports.health_record import fhir
@@ -50,10 +50,7 @@ async def report_response(request: Request, record: Record, name: str) -> Respon
         raise report_files.no_such_report()
     if request.query_params.get("token") and name.endswith(".dcm") and _header_names_another(record):
         raise Problem(403, ErrorCode.FORBIDDEN, "This file repeats a DICOM header that has been corrected.")
-    if not record.ended:
-        raise Problem(
-            409, ErrorCode.NOT_ENDED, "The analysis has not ended yet. Poll it with `wait`, then ask again."
-        )
+    revisions.check_ended(record)
     store, kept = request.app.state.store, report_files.stored_name(record, name)
     deadline = time.monotonic() + report_files.PATIENCE_S
     with request.app.state.events.listening(report_files.topic(record.id, kept)) as heard:
