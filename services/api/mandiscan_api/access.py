@@ -140,6 +140,10 @@ def note_reading(request: Request, caller: Principal, action: str, subject: str)
         noted.add(line)
 
 
+def is_by_link(request: Request) -> bool:
+    return bool(request.query_params.get(link_token.model.name))
+
+
 async def _caller_or_link_maker(
     id: AnalysisId,
     request: Request,
@@ -165,7 +169,7 @@ def shown(
     request: Request,
 ) -> Record:
     record = visible(id, caller, store)
-    note_reading(request, caller, "read by link" if request.query_params.get("token") else "read", id)
+    note_reading(request, caller, "read by link" if is_by_link(request) else "read", id)
     return record
 
 

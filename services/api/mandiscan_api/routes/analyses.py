@@ -15,7 +15,17 @@ from mandiscan.cases.submission import submit
 from mandiscan.pacs.hooks import on_change
 from mandiscan.schemas.analysis import Analysis
 from mandiscan_api import forms
-from mandiscan_api.access import Admin, Caller, Shown, StoreDep, Submitter, Visible, not_found, note_reading
+from mandiscan_api.access import (
+    Admin,
+    Caller,
+    Shown,
+    StoreDep,
+    Submitter,
+    Visible,
+    is_by_link,
+    not_found,
+    note_reading,
+)
 from mandiscan_api.bodies import receiving
 from mandiscan_api.problems import documented
 from mandiscan_api.waiting import MAX_WAIT_S, until_ended
@@ -130,7 +140,7 @@ def list_analyses(
 async def get_analysis(request: Request, record: Shown, wait: Wait = 0) -> Analysis:
     """The analysis, with its `result` or `error` once it has ended."""
     analysis = await public(request, await until_ended(request, record, wait))
-    return views.for_link(analysis) if request.query_params.get("token") else analysis
+    return views.for_link(analysis) if is_by_link(request) else analysis
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))

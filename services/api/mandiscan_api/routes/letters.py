@@ -13,7 +13,7 @@ from mandiscan.clinics import profile
 from mandiscan.reports.letters.for_doctor import render_doctors_letter
 from mandiscan.reports.letters.for_patient import render_patients_letter
 from mandiscan.reports.letters.letter import Letter
-from mandiscan_api.access import Shown, StoreDep, not_found
+from mandiscan_api.access import Shown, StoreDep, is_by_link, not_found
 from mandiscan_api.problems import documented
 
 router = APIRouter(prefix="/v1/analyses/{id}", tags=["Reports"])
@@ -41,7 +41,7 @@ def _answer(
         raise not_found()
     analysis = shown[0]
     # A link may carry a referral, but not what became of it.
-    if request.query_params.get("token") and analysis.follow_up and analysis.follow_up.state != "referred":
+    if is_by_link(request) and analysis.follow_up and analysis.follow_up.state != "referred":
         analysis = analysis.model_copy(update={"follow_up": None})
     letter = Letter(
         analysis=analysis,

@@ -13,7 +13,7 @@ from mandiscan.cases.records import Record
 from mandiscan.cases.subjects import header_of, read_subject
 from mandiscan.reports.health_record import fhir
 from mandiscan.schemas.codes import ErrorCode
-from mandiscan_api.access import Shown
+from mandiscan_api.access import Shown, is_by_link
 from mandiscan_api.problems import Problem, documented
 from mandiscan_api.waiting import next_event
 
@@ -48,7 +48,7 @@ def _header_names_another(record: Record) -> bool:
 async def report_response(request: Request, record: Record, name: str) -> Response:
     if not re.fullmatch(report_files.NAME_PATTERN, name):
         raise report_files.no_such_report()
-    if request.query_params.get("token") and name.endswith(".dcm") and _header_names_another(record):
+    if is_by_link(request) and name.endswith(".dcm") and _header_names_another(record):
         raise Problem(403, ErrorCode.FORBIDDEN, "This file repeats a DICOM header that has been corrected.")
     revisions.check_ended(record)
     store, kept = request.app.state.store, report_files.stored_name(record, name)
