@@ -1,11 +1,13 @@
 """The flags of a command that talks to a running service."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 import httpx
+from pydantic import ValidationError
 
 from mandiscan.client import DEFAULT_RETRIES, DEFAULT_URL, Client, ServiceError
 
@@ -46,3 +48,13 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
             raise click.ClickException(f"{error.detail} ({error.code})") from None
 
     return connected
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    """End the command with a usage message if the client refuses a flag's value."""
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise click.UsageError(": ".join([*map(str, fault["loc"]), fault["msg"]])) from None

@@ -3,11 +3,10 @@
 from typing import Any
 
 import click
-from pydantic import ValidationError
 
 from mandiscan.client import Client
 from mandiscan.schemas.screening import Screening, Screenings
-from mandiscan_cli.connection import with_client
+from mandiscan_cli.connection import usage_errors, with_client
 
 _id = click.argument("id")
 _watch = click.option("--watch", is_flag=True, help="Show the progress until it stops running.")
@@ -33,11 +32,8 @@ def command() -> None:
 @with_client
 def start(client: Client, source: str, watch: bool, **selection: Any) -> None:
     """Start screening the source SOURCE. It goes on in the service, also if this command ends."""
-    try:
+    with usage_errors():
         screening = client.screen(source, **selection)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise click.UsageError(": ".join([*map(str, fault["loc"]), fault["msg"]])) from None
     _follow(client, screening, watch)
 
 

@@ -1,11 +1,10 @@
 """`mandiscan units`: a clinic's X-ray units on a running service."""
 
 import click
-from pydantic import ValidationError
 
 from mandiscan.client import Client
 from mandiscan.schemas.saved_units import CalibratedUnit, SeenUnit
-from mandiscan_cli.connection import with_client
+from mandiscan_cli.connection import usage_errors, with_client
 
 
 @click.group("units")
@@ -48,11 +47,8 @@ def save(client: Client, unit_id: str | None, **stated: object) -> None:
         fields |= unit.model_dump(include={"manufacturer", "model", "serial_number", "size_px", "key_id"})
     elif not fields.keys() & {"manufacturer", "model", "size_px"}:
         raise click.UsageError("Name the unit: by its id, --manufacturer and --model, or --size-px.")
-    try:
+    with usage_errors():
         _show(client.save_unit(**fields))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise click.UsageError(": ".join([*map(str, fault["loc"]), fault["msg"]])) from None
 
 
 @command.command()
