@@ -113,7 +113,7 @@ export function stage(label, [width, height], image, marks) {
     tool("Zoom in", () => zoomBy(ZOOM_STEP), "plus"),
     tool("Whole picture", fit, "fit"),
   );
-  return { element, zoomTools, show, fit, frame, reveal, step, pointAt };
+  return { element, zoomTools, show, frame, reveal, step, pointAt };
 }
 
 /** Sliders for the brightness and contrast of every picture inside `scope`. */
